@@ -1,0 +1,188 @@
+package embedded
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/a2apush/a2apush/store"
+)
+
+// draft is what the batch under way will write. Cells reach the Pebble batch last, so that
+// one which many commits change is written once.
+type draft struct {
+	batch   *pebble.Batch
+	cells   map[address]cell
+	dropped []string
+	key     []byte
+}
+
+// Commit applies a batch with one synced write, or with none if nothing changes.
+func (s *Store) Commit(ctx context.Context, batch []store.Commit) []error {
+	results := make([]error, len(batch))
+	if err := s.commit(ctx, batch, results); err != nil {
+		for i := range results {
+			results[i] = err
+		}
+	}
+	return results
+}
+
+func (s *Store) commit(ctx context.Context, batch []store.Commit, results []error) error {
+	if err := s.takeTurn(ctx); err != nil {
+		return err
+	}
+	s.draft = draft{batch: s.db.NewBatch(), cells: make(map[address]cell, 2*len(batch)), key: s.draft.key}
+	if err := s.compose(batch, results); err != nil || s.draft.batch.Empty() {
+		s.endDraft()
+		return err
+	}
+	written := make(chan error, 1)
+	go func() {
+		err := s.write()
+		s.endDraft()
+		written <- err
+	}()
+	select {
+	case err := <-written:
+		return err
+	case <-time.After(diskTimeout):
+		return errSlow
+	}
+}
+
+func (s *Store) endDraft() {
+	_ = s.draft.batch.Close() // only returns it to a pool
+	s.draft = draft{key: s.draft.key}
+	s.endTurn()
+}
+
+// compose fills the draft from the commits that may go ahead, and results with why the others may not.
+func (s *Store) compose(batch []store.Commit, results []error) error {
+	low := s.space.low()
+	for i, commit := range batch {
+		if low && !commit.Drains && len(commit.Writes) > 0 {
+			results[i] = errFull
+			continue
+		}
+		if results[i] = s.check(commit.Guards); results[i] != nil {
+			continue
+		}
+		if err := s.stage(commit.Writes); err != nil {
+			return err
+		}
+	}
+	for at, content := range s.draft.cells {
+		var err error
+		if content.number == 0 {
+			err = s.draft.batch.Delete(s.draft.encode(at.Key, at.kind), nil)
+		} else {
+			err = setCell(s.draft.batch, at, content)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) check(guards []store.Guard) error {
+	for _, guard := range guards {
+		record, err := s.latest(address{guard.Key, kindRecord})
+		if err != nil {
+			return err
+		}
+		if record.number != guard.Version {
+			return store.ErrConflict
+		}
+	}
+	return nil
+}
+
+// latest reads a cell as the draft would leave it.
+func (s *Store) latest(at address) (cell, error) {
+	if content, ok := s.draft.cells[at]; ok || slices.Contains(s.draft.dropped, at.Owner) {
+		return content, nil
+	}
+	s.mu.RLock()
+	content, ok := s.recent.get(at)
+	s.mu.RUnlock()
+	if ok {
+		return content, nil
+	}
+	return readCell(s.db, at)
+}
+
+func (s *Store) stage(writes []store.Write) error {
+	d := &s.draft
+	var drops []string
+	for _, w := range writes {
+		var err error
+		switch w.Op {
+		case store.OpPut:
+			d.cells[address{w.Key, kindRecord}] = cell{w.Version, bytes.Clone(w.Value)}
+		case store.OpDelete:
+			d.cells[address{w.Key, kindRecord}] = cell{}
+		case store.OpInsert:
+			err = d.batch.Set(d.encode(w.Key, kindEntry), nil, nil)
+		case store.OpRemove:
+			err = d.batch.Delete(d.encode(w.Key, kindEntry), nil)
+		case store.OpAdd:
+			var counter cell
+			counter, err = s.latest(address{w.Key, kindCounter})
+			d.cells[address{w.Key, kindCounter}] = cell{number: counter.number + uint64(w.Delta)}
+		case store.OpDrop:
+			drops = append(drops, w.Key.Owner)
+		default:
+			err = fmt.Errorf("unknown store operation %d", w.Op)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, owner := range drops {
+		if err := d.drop(owner); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *draft) drop(owner string) error {
+	d.dropped = append(d.dropped, owner)
+	maps.DeleteFunc(d.cells, func(at address, _ cell) bool { return at.Owner == owner })
+	from, to := ownerBounds(owner)
+	return d.batch.DeleteRange(from, to, nil)
+}
+
+// encode returns a Pebble key that is good until the next call.
+func (d *draft) encode(key store.Key, k kind) []byte {
+	d.key = appendKey(d.key[:0], key.Owner, k, key.Name)
+	return d.key
+}
+
+// write syncs the draft and only then shows it to readers.
+func (s *Store) write() error {
+	s.space.wrote(s.draft.batch.Len())
+	if err := s.draft.batch.Commit(pebble.Sync); err != nil {
+		return unavailable(err)
+	}
+	next := s.newView()
+	s.mu.Lock()
+	previous := s.view
+	s.view = next
+	if len(s.draft.dropped) > 0 {
+		s.recent = cache{}
+	}
+	for at, content := range s.draft.cells {
+		s.recent.put(at, content)
+	}
+	s.mu.Unlock()
+	previous.release()
+	return nil
+}

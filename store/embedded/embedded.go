@@ -1,0 +1,205 @@
+// Package embedded is the store that needs no other program: a Pebble database in one
+// folder, used by one process. A commit is acknowledged, and shown to readers, only once
+// it is synced to disk. A full disk pauses writing and loses nothing.
+package embedded
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/a2apush/a2apush/store"
+)
+
+const (
+	memTableBytes = 16 << 20
+	// Pebble counts its memory tables against the block cache.
+	blockCacheBytes = 48 << 20
+	// diskTimeout is how long a caller waits for a disk that does not answer.
+	diskTimeout = 3 * time.Second
+)
+
+// ErrInUse means that the folder is already open, in this process or another.
+var ErrInUse = errors.New("the data folder is in use by another a2apush process")
+
+var (
+	errClosed = fmt.Errorf("%w: it is closed", store.ErrUnavailable)
+	errSlow   = fmt.Errorf("%w: the disk has not finished a write in %s", store.ErrUnavailable, diskTimeout)
+	errFull   = fmt.Errorf("%w: the disk that holds the data folder is out of space", store.ErrFull)
+)
+
+// Store is a [store.Backend] in a folder.
+type Store struct {
+	db    *pebble.DB
+	lock  *pebble.Lock
+	space *space
+	// turn is held from the start of a batch until its write has ended, which on a stalled
+	// disk is after Commit has returned.
+	turn  chan struct{}
+	draft draft
+	views sync.WaitGroup
+
+	// mu makes the fields below change together. It is never held during I/O.
+	mu     sync.RWMutex
+	view   *view // nil once closed
+	recent cache
+}
+
+var _ store.Backend = (*Store)(nil)
+
+// Open opens the store in dir, creating it if need be. A nil logger discards.
+func Open(dir string, logger *slog.Logger) (*Store, error) { return OpenFS(vfs.Default, dir, logger) }
+
+// OpenMemory opens an empty store that is gone once it is closed.
+func OpenMemory() (*Store, error) { return OpenFS(vfs.NewMem(), "store", nil) }
+
+// OpenFS is [Open] on any file system.
+func OpenFS(files vfs.FS, dir string, logger *slog.Logger) (*Store, error) {
+	if logger == nil {
+		logger = slog.New(slog.DiscardHandler)
+	}
+	lock, err := lockFolder(files, dir)
+	if err != nil {
+		return nil, err
+	}
+	disk := &patientFS{FS: files, logger: logger}
+	db, err := pebble.Open(dir, pebbleOptions(disk, lock, logger))
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open the store in %s: %w", dir, err), lock.Close())
+	}
+	s := &Store{db: db, lock: lock, space: newSpace(db, disk, dir), turn: make(chan struct{}, 1)}
+	s.view = s.newView()
+	return s, nil
+}
+
+func lockFolder(files vfs.FS, dir string) (*pebble.Lock, error) {
+	if err := createFolder(files, dir); err != nil {
+		return nil, fmt.Errorf("create the data folder: %w", err)
+	}
+	lock, err := pebble.LockDirectory(dir, files)
+	if _, unwritable := errors.AsType[*fs.PathError](err); unwritable {
+		return nil, fmt.Errorf("lock the data folder: %w", err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %s (%w)", ErrInUse, dir, err)
+	}
+	return lock, nil
+}
+
+// createFolder syncs the parent of each folder it makes, so that a power cut cannot lose
+// the folder and everything in it.
+func createFolder(files vfs.FS, dir string) error {
+	parent := files.PathDir(dir)
+	if _, err := files.Stat(dir); !errors.Is(err, fs.ErrNotExist) || parent == dir {
+		return err
+	}
+	if err := createFolder(files, parent); err != nil {
+		return err
+	}
+	if err := files.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	folder, err := files.OpenDir(parent)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+func pebbleOptions(files vfs.FS, lock *pebble.Lock, logger *slog.Logger) *pebble.Options {
+	options := &pebble.Options{
+		FS:                          files,
+		Lock:                        lock,
+		Logger:                      pebbleLogger{logger},
+		FormatMajorVersion:          pebble.FormatVirtualSSTables,
+		CacheSize:                   blockCacheBytes,
+		MemTableSize:                memTableBytes,
+		MemTableStopWritesThreshold: 3,
+		L0CompactionThreshold:       8,
+		L0StopWritesThreshold:       48,
+	}
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // deeper levels inherit it
+	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
+	return options
+}
+
+// Listen does nothing, because no other node shares this store.
+func (s *Store) Listen(func(topic string)) {}
+
+// Ping reports whether the store would take a commit now.
+func (s *Store) Ping(ctx context.Context) error {
+	if err := s.takeTurn(ctx); err != nil {
+		return err
+	}
+	defer s.endTurn()
+	if s.space.low() {
+		return errFull
+	}
+	return nil
+}
+
+// Close waits for reads and writes under way and releases the folder. It fails, leaving
+// the store open, while a write is stalled.
+func (s *Store) Close() error {
+	err := s.takeTurn(context.Background())
+	if errors.Is(err, errClosed) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer s.endTurn()
+	s.mu.Lock()
+	last := s.view
+	s.view = nil
+	s.mu.Unlock()
+	last.release()
+	s.views.Wait()
+	s.space.close()
+	return errors.Join(s.db.Close(), s.lock.Close())
+}
+
+// takeTurn waits until no write is under way.
+func (s *Store) takeTurn(ctx context.Context) error {
+	if s.space.disk.stalled() {
+		return errFull
+	}
+	select {
+	case s.turn <- struct{}{}:
+	case <-time.After(diskTimeout):
+		return errSlow
+	case <-ctx.Done():
+		return fmt.Errorf("%w: %w", store.ErrUnavailable, ctx.Err())
+	}
+	if s.view == nil {
+		s.endTurn()
+		return errClosed
+	}
+	return nil
+}
+
+func (s *Store) endTurn() { <-s.turn }
+
+type pebbleLogger struct{ logger *slog.Logger }
+
+func (l pebbleLogger) Infof(format string, args ...any) {
+	l.logger.Debug("embedded store", "detail", fmt.Sprintf(format, args...))
+}
+
+func (l pebbleLogger) Errorf(format string, args ...any) {
+	l.logger.Error("embedded store", "error", fmt.Sprintf(format, args...))
+}
+
+// Fatalf is called for corruption and for I/O errors other than lack of space. Carrying on
+// could acknowledge what is not stored.
+func (l pebbleLogger) Fatalf(format string, args ...any) {
+	panic("embedded store: " + fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,87 @@
+package embedded
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// reserveBytes is kept free for compactions and for commits that drain the store. A small
+	// disk keeps a quarter of its size instead.
+	reserveBytes = 128 << 20
+
+	measureEvery      = 100 * time.Millisecond
+	measureAfterBytes = 1 << 20
+	reclaimEvery      = 5 * time.Second
+)
+
+// space watches how much of the disk is free. Only the holder of the turn calls it.
+type space struct {
+	db   *pebble.DB
+	disk *patientFS
+	dir  string
+
+	isLow      bool
+	measured   time.Time
+	unmeasured int
+
+	reclaimed time.Time
+	changed   atomic.Bool // since the last reclaim
+	reclaims  errgroup.Group
+	ctx       context.Context
+	cancel    context.CancelFunc
+}
+
+func newSpace(db *pebble.DB, disk *patientFS, dir string) *space {
+	s := &space{db: db, disk: disk, dir: dir}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.reclaims.SetLimit(1)
+	s.changed.Store(true)
+	return s
+}
+
+func (s *space) wrote(bytes int) {
+	s.unmeasured += bytes
+	s.changed.Store(true)
+}
+
+// low reports whether only the reserve is left.
+func (s *space) low() bool {
+	if s.unmeasured < measureAfterBytes && time.Since(s.measured) < measureEvery {
+		return s.isLow
+	}
+	s.measured, s.unmeasured = time.Now(), 0
+	usage, err := s.disk.GetDiskUsage(s.dir) // a memory file system has none
+	low := err == nil && usage.AvailBytes < min(reserveBytes, usage.TotalBytes/4)
+	switch {
+	case low && !s.isLow:
+		s.disk.logger.Error("the disk is nearly full: refusing new work until there is room", "dir", s.dir, "free_bytes", usage.AvailBytes)
+	case s.isLow && !low:
+		s.disk.logger.Info("the disk has room again", "dir", s.dir)
+	}
+	if s.isLow = low; low && s.changed.Load() && time.Since(s.reclaimed) > reclaimEvery {
+		s.reclaimed = time.Now()
+		s.reclaims.TryGo(s.reclaim)
+	}
+	return low
+}
+
+// reclaim gives back the room of what was deleted. Left alone, Pebble would do that only
+// after more writes, which a full store refuses.
+func (s *space) reclaim() error {
+	s.changed.Store(false)
+	if err := s.db.Compact(s.ctx, []byte{0}, []byte{0xff}, true); err != nil && s.ctx.Err() == nil {
+		s.changed.Store(true)
+		s.disk.logger.Warn("could not compact the store", "error", err)
+	}
+	return nil
+}
+
+func (s *space) close() {
+	s.cancel()
+	_ = s.reclaims.Wait() // reclaim logs its own failure
+}
