@@ -1,0 +1,102 @@
+package store
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	cacheGeneration = 12 << 20 // the cache holds two generations
+	cacheEntryCost  = 200
+)
+
+// partition is a node's working state for one partition.
+//
+// Its cache holds the latest version that this node knows of each record, including ones
+// whose commit is still on its way. That lets a transaction skip the read, and lets the
+// next writer of a record share the commit. Only speed rests on it: every transaction
+// guards on what it read.
+type partition struct {
+	number     int
+	yieldUntil atomic.Int64
+
+	mu         sync.Mutex // held while a transaction's function runs
+	young, old map[Key]cacheEntry
+	open       *group // the commit that later transactions may still join
+}
+
+type cacheEntry struct {
+	Record
+	writer *outcome // nil if the record was read from the backend
+}
+
+func (e cacheEntry) durable() bool { return e.writer == nil || e.writer.applied.Load() }
+
+func (db *DB) recall(p *partition, key Key) (cacheEntry, bool) {
+	entry, ok := p.young[key]
+	if !ok {
+		if entry, ok = p.old[key]; ok {
+			db.remember(p, key, entry)
+		}
+	}
+	return entry, ok
+}
+
+func (db *DB) remember(p *partition, key Key, entry cacheEntry) {
+	if p.young == nil {
+		p.young = map[Key]cacheEntry{}
+	}
+	growth := len(entry.Value) + cacheEntryCost
+	if previous, ok := p.young[key]; ok {
+		growth = len(entry.Value) - len(previous.Value)
+	}
+	p.young[key] = entry
+	if db.cached.Add(int64(growth)) > cacheGeneration {
+		db.committer.signal()
+	}
+}
+
+// learn caches what the backend answered, unless the cache heard of the record meanwhile,
+// and returns whichever stands.
+func (db *DB) learn(p *partition, key Key, record Record) (entry cacheEntry, known bool) {
+	if entry, known = db.recall(p, key); !known {
+		entry = cacheEntry{Record: record}
+		db.remember(p, key, entry)
+	}
+	return entry, known
+}
+
+func (p *partition) forget(key Key) {
+	delete(p.young, key)
+	delete(p.old, key)
+}
+
+// ageCaches drops what has not been used for a generation.
+func (db *DB) ageCaches() {
+	if db.cached.Load() <= cacheGeneration {
+		return
+	}
+	db.cached.Store(0)
+	for i := range db.partitions {
+		p := &db.partitions[i]
+		p.mu.Lock()
+		clear(p.old)
+		p.young, p.old = p.old, p.young
+		if len(p.old) == 0 {
+			p.young = nil // an idle partition gives its table back
+		}
+		p.mu.Unlock()
+	}
+}
+
+// yield holds new transactions back for a moment. A node that writes a record without
+// pause always has a warm cache, and would otherwise win every race for it.
+func (p *partition) yield() { p.yieldUntil.Store(time.Now().Add(yieldFor).UnixNano()) }
+
+func (p *partition) waitForTurn() {
+	if until := p.yieldUntil.Load(); until != 0 {
+		time.Sleep(min(time.Until(time.Unix(0, until)), yieldFor))
+		p.yieldUntil.CompareAndSwap(until, 0)
+	}
+}

@@ -1,0 +1,123 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+const (
+	batchBytes  = 8 << 20
+	batchWrites = 16384
+)
+
+var errClosed = fmt.Errorf("%w: the node has stopped", ErrUnavailable)
+
+// committer writes one batch at a time, with no timer: the next batch is whatever gathered
+// during the last.
+type committer struct {
+	wake chan struct{}
+	done chan struct{}
+
+	mu     sync.Mutex
+	queue  []*group
+	closed bool
+}
+
+func (c *committer) enqueue(g *group) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		g.outcome.err = errClosed
+		close(g.outcome.done)
+		return
+	}
+	c.queue = append(c.queue, g)
+	c.signal()
+}
+
+func (c *committer) signal() { nudge(c.wake) }
+
+func (c *committer) close() {
+	c.mu.Lock()
+	c.closed = true
+	c.mu.Unlock()
+	c.signal()
+	<-c.done
+}
+
+func (db *DB) startCommitter() {
+	c := &db.committer
+	c.wake, c.done = make(chan struct{}, 1), make(chan struct{})
+	go func() {
+		defer close(c.done)
+		for closed := false; !closed; {
+			<-c.wake
+			c.mu.Lock()
+			gathered := c.queue
+			c.queue, closed = nil, c.closed
+			c.mu.Unlock()
+			for len(gathered) > 0 {
+				gathered = gathered[db.commitBatch(gathered):]
+			}
+			db.ageCaches()
+		}
+	}()
+}
+
+// commitBatch writes as many of groups as fit in one batch, and returns how many.
+func (db *DB) commitBatch(groups []*group) int {
+	batch := make([]Commit, 0, len(groups))
+	bytes, writes := 0, 0
+	for _, g := range groups {
+		p := &db.partitions[g.Partition]
+		p.mu.Lock()
+		if p.open == g {
+			p.open = nil
+		}
+		p.mu.Unlock()
+		batch = append(batch, g.seal())
+		bytes, writes = bytes+g.bytes, writes+len(g.Writes)
+		if bytes > batchBytes || writes > batchWrites {
+			break
+		}
+	}
+
+	began := time.Now()
+	results := db.backend.Commit(context.Background(), batch)
+	if observe := db.options.ObserveBatch; observe != nil {
+		observe(time.Since(began), len(batch))
+	}
+
+	for i, err := range results {
+		g := groups[i]
+		if err == nil {
+			g.outcome.applied.Store(true)
+			for _, topic := range g.Hints {
+				db.watchers.notify(topic)
+			}
+		} else {
+			db.forgetGroup(g)
+			if !errors.Is(err, ErrConflict) && !errors.Is(err, ErrFull) && !errors.Is(err, ErrUnavailable) {
+				err = fmt.Errorf("%w: %w", ErrUnavailable, err)
+			}
+		}
+		g.outcome.err = err
+		close(g.outcome.done)
+	}
+	return len(batch)
+}
+
+// forgetGroup takes a failed group's records out of the cache: some were stale, and what it
+// wrote is not there.
+func (db *DB) forgetGroup(g *group) {
+	p := &db.partitions[g.Partition]
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.open = nil // it may rest on what failed
+	for key := range g.versions {
+		p.forget(key)
+	}
+}

@@ -1,0 +1,141 @@
+// Package store keeps a2apush's state. An update that returns nil is durable, whole; one
+// that returns an error other than [ErrUnavailable] changed nothing.
+//
+// A [Backend] only reads and commits under guards. On top of it, a [DB] runs transactions,
+// gathers concurrent ones into one write, and runs all timed work as leased jobs. Any
+// number of nodes may share a backend; there is no leader.
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Format is the version of the stored format that this build reads and writes.
+const Format = 1
+
+// DefaultRetention is how long finished things are kept unless [Options] says otherwise.
+const DefaultRetention = 30 * 24 * time.Hour
+
+// Options tune a [DB]. The zero value is right for production.
+type Options struct {
+	// Now is the clock. It defaults to time.Now.
+	Now func() time.Time
+	// Poll is how often to look for jobs that other nodes left. It defaults to a second.
+	Poll time.Duration
+	// Retention is how long retired things are kept.
+	Retention time.Duration
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
+	// ObserveBatch, if set, is told how long each write to the backend took.
+	ObserveBatch func(took time.Duration, commits int)
+}
+
+// DB is one node's view of a backend. It is safe for concurrent use.
+type DB struct {
+	backend  Backend
+	options  Options
+	versions atomic.Uint64
+
+	partitions [Partitions]partition
+	cached     atomic.Int64 // bytes put in the caches since they last aged
+	committer  committer
+	watchers   watchers
+	scheduler  scheduler
+	retirers   map[string]func(*Tx, string)
+
+	stopping context.Context
+	stop     context.CancelFunc
+	starting sync.RWMutex // held to start work, so that none starts after the wait for it began
+	work     sync.WaitGroup
+}
+
+// Open starts using a backend, which it refuses if a newer build wrote it. Closing the DB
+// does not close the backend.
+func Open(ctx context.Context, backend Backend, options Options) (*DB, error) {
+	if options.Now == nil {
+		options.Now = time.Now
+	}
+	options.Poll = cmp.Or(options.Poll, time.Second)
+	options.Retention = cmp.Or(options.Retention, DefaultRetention)
+	options.Logger = cmp.Or(options.Logger, slog.Default())
+
+	db := &DB{backend: backend, options: options, retirers: map[string]func(*Tx, string){}}
+	db.versions.Store(rand.Uint64()>>1 + 1)
+	db.stopping, db.stop = context.WithCancel(context.WithoutCancel(ctx))
+	db.scheduler.init()
+	db.Handle(retentionJob, db.sweep)
+	db.Handle(windowJob, db.forgetWindow)
+	db.OnRetired(retiredRecord, func(tx *Tx, name string) { tx.Delete(name) })
+	for p := range db.partitions {
+		db.partitions[p].number = p
+		db.Watch(yieldTopic(p), db.partitions[p].yield)
+	}
+	db.startCommitter()
+	if err := db.Update(ctx, System, checkFormat); err != nil {
+		db.Close()
+		return nil, err
+	}
+	backend.Listen(db.watchers.notify)
+	return db, nil
+}
+
+func checkFormat(tx *Tx) error {
+	if tx.Get("migrating") != nil {
+		return errors.New("this store holds an unfinished copy: run a2apush migrate again")
+	}
+	stored := tx.Get("format")
+	if stored == nil {
+		tx.Put("format", []byte(strconv.Itoa(Format)))
+		return nil
+	}
+	if version, err := strconv.Atoi(string(stored)); err != nil || version > Format {
+		return fmt.Errorf("the store has format %q and this build reads up to %d: use a newer a2apush", stored, Format)
+	}
+	return nil
+}
+
+// Now reads the DB's clock.
+func (db *DB) Now() time.Time { return db.options.Now() }
+
+// Logger returns the DB's logger.
+func (db *DB) Logger() *slog.Logger { return db.options.Logger }
+
+// Ping reports whether the store would take a commit now.
+func (db *DB) Ping(ctx context.Context) error { return db.backend.Ping(ctx) }
+
+// Go runs work in the background, unless the node is stopping. Its context ends when the
+// node begins to stop, and [DB.Run] waits for it.
+func (db *DB) Go(work func(ctx context.Context)) (started bool) {
+	db.starting.RLock()
+	defer db.starting.RUnlock()
+	if db.stopping.Err() != nil {
+		return false
+	}
+	db.work.Go(func() { work(db.stopping) })
+	return true
+}
+
+// Stopping is closed when the node begins to stop.
+func (db *DB) Stopping() <-chan struct{} { return db.stopping.Done() }
+
+func (db *DB) stopWork() {
+	db.starting.Lock()
+	db.stop()
+	db.starting.Unlock()
+	db.work.Wait()
+}
+
+// Close stops background work, waits for it, and finishes the commits under way.
+func (db *DB) Close() {
+	db.stopWork()
+	db.committer.close()
+}

@@ -1,0 +1,105 @@
+package store
+
+import (
+	"slices"
+	"sync/atomic"
+)
+
+const (
+	groupBytes  = 1 << 20
+	groupWrites = 2048
+)
+
+// group is the transactions of one partition that share a commit. Of several writes to one
+// record only the last is sent, and only the first reader's guard.
+type group struct {
+	Commit
+	outcome  *outcome
+	versions map[Key]uint64 // each record's version once the group is applied
+	slots    map[slot]int   // where in Writes each thing is written
+	bytes    int
+}
+
+type outcome struct {
+	done    chan struct{}
+	err     error
+	applied atomic.Bool
+}
+
+type slot struct {
+	Key
+	class Op
+}
+
+var classOf = [...]Op{OpPut: OpPut, OpDelete: OpPut, OpInsert: OpInsert, OpRemove: OpInsert, OpAdd: OpAdd, OpDrop: OpDrop}
+
+func newGroup(partition int) *group {
+	return &group{
+		Commit:   Commit{Partition: partition, Drains: true},
+		outcome:  &outcome{done: make(chan struct{})},
+		versions: map[Key]uint64{},
+		slots:    map[slot]int{},
+	}
+}
+
+// admits reports whether tx read what the group leaves behind, and there is room.
+func (g *group) admits(tx *Tx) bool {
+	if g.bytes > groupBytes || len(g.Writes) > groupWrites {
+		return false
+	}
+	for _, record := range tx.records {
+		if version, ok := g.versions[Key{tx.owner, record.name}]; ok && record.guarded && version != record.read {
+			return false
+		}
+	}
+	return true
+}
+
+func (g *group) add(tx *Tx) {
+	for _, record := range tx.records {
+		key := Key{tx.owner, record.name}
+		if _, known := g.versions[key]; record.guarded && !known {
+			g.Guards = append(g.Guards, Guard{key, record.read})
+			g.versions[key] = record.read
+		}
+		if !record.dirty {
+			continue
+		}
+		write := Write{Op: OpDelete, Key: key}
+		if record.value != nil {
+			write = Write{Op: OpPut, Key: key, Value: record.value, Version: tx.db.versions.Add(1)}
+		}
+		g.merge(write)
+		g.versions[key] = write.Version
+		tx.db.remember(tx.partition, key, cacheEntry{Record{write.Version, write.Value}, g.outcome})
+	}
+	for _, write := range tx.writes {
+		g.merge(write)
+	}
+	if tx.drop {
+		g.merge(Write{Op: OpDrop, Key: Key{Owner: tx.owner}})
+		tx.partition.young, tx.partition.old = nil, nil
+	}
+	g.Hints = append(g.Hints, tx.hints...)
+	g.Drains = g.Drains && (tx.drains || !tx.wrote)
+}
+
+func (g *group) merge(write Write) {
+	g.bytes += len(write.Value)
+	at := slot{write.Key, classOf[write.Op]}
+	if i, ok := g.slots[at]; ok {
+		write.Delta += g.Writes[i].Delta
+		g.Writes[i] = write
+		return
+	}
+	g.slots[at] = len(g.Writes)
+	g.Writes = append(g.Writes, write)
+}
+
+// seal drops what cancelled out. No transaction joins afterwards.
+func (g *group) seal() Commit {
+	g.Writes = slices.DeleteFunc(g.Writes, func(w Write) bool { return w.Op == OpAdd && w.Delta == 0 })
+	slices.Sort(g.Hints)
+	g.Hints = slices.Compact(g.Hints)
+	return g.Commit
+}

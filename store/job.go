@@ -1,0 +1,79 @@
+package store
+
+import (
+	"strings"
+	"time"
+)
+
+const (
+	jobs      = Table[jobRecord]("job")
+	duePrefix = "due:"
+)
+
+// Job names a piece of timed work. Kind has no spaces.
+type Job struct{ Kind, Owner, ID string }
+
+type jobRecord struct {
+	Due      int64  `cbor:"1,keyasint"`           // Unix ms; while leased, the end of the lease
+	Lease    uint64 `cbor:"2,keyasint,omitempty"` // who runs it
+	Again    int64  `cbor:"3,keyasint,omitempty"` // a run asked for during this one
+	Failures int    `cbor:"4,keyasint,omitempty"`
+}
+
+func (j Job) key() string { return j.Kind + ":" + j.ID }
+
+func (j Job) dueName(due int64) string {
+	return duePrefix + Stamp(time.UnixMilli(due)) + " " + j.Kind + " " + j.Owner + " " + j.ID
+}
+
+func parseDueName(name string) (job Job, due time.Time) {
+	due, _ = ParseStamp(name[len(duePrefix):])
+	_, rest, _ := strings.Cut(name, " ")
+	job.Kind, rest, _ = strings.Cut(rest, " ")
+	job.Owner, job.ID, _ = strings.Cut(rest, " ")
+	return job, due
+}
+
+// Schedule has the job run no later than at: an earlier time that it already has stands.
+// If it is running, it runs again afterwards. Handlers therefore look at the present state,
+// and postpone the job if it is too early.
+func (tx *Tx) Schedule(kind, id string, at time.Time) {
+	job, due := Job{kind, tx.owner, id}, at.UnixMilli()
+	switch record := jobs.Get(tx, job.key()); {
+	case record == nil:
+		tx.queueJob(job, due, 0)
+	case record.Lease == 0:
+		if due < record.Due {
+			tx.queueJob(job, due, record.Failures)
+		}
+	case record.Again == 0 || due < record.Again:
+		record.Again = due
+		jobs.Put(tx, job.key(), record)
+	}
+}
+
+// Unschedule removes the job. If it is running, its lease is lost.
+func (tx *Tx) Unschedule(kind, id string) { tx.setJob(Job{kind, tx.owner, id}, nil) }
+
+// queueJob leaves the job to whichever node is free at due.
+func (tx *Tx) queueJob(job Job, due int64, failures int) {
+	due = max(due, tx.Now().UnixMilli())
+	tx.setJob(job, &jobRecord{Due: due, Failures: failures})
+	if at := time.UnixMilli(due); at.Sub(tx.Now()) < 2*tx.db.options.Poll {
+		tx.OnCommit(func() { tx.db.scheduler.wakeAt(tx.partition.number, at) })
+	}
+}
+
+// setJob keeps the job's record and its entry in the index of due times together.
+func (tx *Tx) setJob(job Job, record *jobRecord) {
+	previous := jobs.Get(tx, job.key())
+	if previous != nil {
+		tx.RemoveShared(job.dueName(previous.Due))
+	}
+	if record != nil {
+		tx.InsertShared(job.dueName(record.Due))
+		jobs.Put(tx, job.key(), record)
+	} else if previous != nil {
+		jobs.Delete(tx, job.key())
+	}
+}

@@ -1,0 +1,120 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+)
+
+const (
+	starvingAfter = 3 // lost races after which a transaction asks the others to wait
+	giveUpAfter   = 200
+	yieldFor      = 10 * time.Millisecond
+)
+
+// errOvertaken means that another transaction on this node wrote a record while this one
+// waited for a read.
+var errOvertaken = errors.New("store: overtaken")
+
+func yieldTopic(partition int) string { return "yield:" + sharedOwners[partition] }
+
+// Update runs change against one owner's data and commits what it wrote, or nothing if it
+// returns an error. Either way the outcome rests on records that were current.
+//
+// change runs again when it loses a race, so it must have no effects outside tx, other
+// than assigning its results; see [Tx.OnCommit]. It holds up its partition on this node, so
+// it must not block or call the DB.
+func (db *DB) Update(ctx context.Context, owner string, change func(tx *Tx) error) error {
+	p := &db.partitions[PartitionOf(owner)]
+	alone := false
+	for lost := 0; lost < giveUpAfter; lost++ {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		starving := lost >= starvingAfter
+		if !starving {
+			p.waitForTurn()
+		}
+		tx := &Tx{ctx: ctx, db: db, partition: p, owner: owner, exclusive: starving}
+		sent, refusal, err := tx.run(change, alone)
+		if sent != nil {
+			<-sent.done
+			err = sent.err
+		}
+		switch {
+		case err == nil:
+			for _, then := range tx.onCommit {
+				then()
+			}
+			return refusal
+		case errors.Is(err, errOvertaken):
+		case errors.Is(err, ErrFull) && tx.drains && !alone:
+			alone = true // it shared a commit with work that needs room
+		case errors.Is(err, ErrConflict):
+			alone = true // so that it cannot be dragged down by another's guard twice
+			if starving {
+				db.askOthersToYield(p)
+				time.Sleep(rand.N(time.Duration(min(lost, 20)) * 200 * time.Microsecond))
+			}
+		default:
+			return err
+		}
+	}
+	return fmt.Errorf("%w: too many writers of one record", ErrUnavailable)
+}
+
+func (db *DB) askOthersToYield(p *partition) {
+	request := newGroup(p.number)
+	request.Hints = []string{yieldTopic(p.number)}
+	db.committer.enqueue(request)
+	<-request.outcome.done
+}
+
+// run calls change and hands its writes to the committer. refusal is change's own error.
+func (tx *Tx) run(change func(*Tx) error, alone bool) (sent *outcome, refusal, err error) {
+	p := tx.partition
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	if refusal = change(tx); refusal != nil {
+		tx.discardWrites()
+	}
+	tx.encode()
+	if tx.err != nil {
+		return nil, nil, tx.err
+	}
+	if tx.overtaken() {
+		return nil, nil, errOvertaken
+	}
+	if !tx.wrote && !tx.trustedCache {
+		return nil, refusal, nil
+	}
+	alone = alone || tx.drop
+	joined := p.open
+	if alone || joined == nil || !joined.admits(tx) {
+		joined = newGroup(p.number)
+		defer tx.db.committer.enqueue(joined)
+	}
+	joined.add(tx)
+	if p.open = joined; alone {
+		p.open = nil
+	}
+	return joined.outcome, refusal, nil
+}
+
+func (tx *Tx) overtaken() bool {
+	if !tx.waited {
+		return false
+	}
+	for _, record := range tx.records {
+		if !record.guarded {
+			continue
+		}
+		if entry, ok := tx.db.recall(tx.partition, Key{tx.owner, record.name}); ok && entry.Version != record.read {
+			return true
+		}
+	}
+	return false
+}
