@@ -1,0 +1,97 @@
+package egress
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"syscall"
+
+	"github.com/valyala/fasthttp"
+)
+
+// Reason says why a request got no answer.
+type Reason string
+
+// The reasons of an [Error].
+const (
+	RefusedURL Reason = "refused_url" // the URL, or an address it resolves to, breaks the rules
+	DeniedHost Reason = "denied_host" // the host, or an address it resolves to, is denied
+	Timeout    Reason = "timeout"     // no answer came in time
+	Network    Reason = "network"     // DNS, the connection, TLS or HTTP failed
+	BadHeader  Reason = "bad_header"  // a header of the request cannot be sent
+)
+
+// Error is the type of every error that a [Client] returns. It holds no path, query, header
+// value, resolved address or text from the other side, so it can be logged and shown.
+type Error struct {
+	Reason Reason
+	Detail string
+
+	// cause is context.Canceled or nil, so that callers can tell a shutdown from a failure.
+	cause error
+}
+
+func (e *Error) Error() string { return string(e.Reason) + ": " + e.Detail }
+
+// Unwrap returns [context.Canceled] if the caller gave up or the client was closed.
+func (e *Error) Unwrap() error { return e.cause }
+
+func refused(detail string) *Error { return &Error{Reason: RefusedURL, Detail: detail} }
+
+func canceled() *Error {
+	return &Error{Reason: Network, Detail: "the request was canceled", cause: context.Canceled}
+}
+
+// failure turns what went wrong during a step, such as "connecting", into an Error.
+func (c *Client) failure(ctx context.Context, step string, err error) *Error {
+	switch {
+	case c.life.Err() != nil, errors.Is(ctx.Err(), context.Canceled):
+		return canceled()
+	case ctx.Err() != nil, isTimeout(err):
+		return &Error{Reason: Timeout, Detail: "timed out while " + step}
+	}
+	return &Error{Reason: Network, Detail: describe(err) + " while " + step}
+}
+
+func isTimeout(err error) bool {
+	return errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded) ||
+		errors.Is(err, fasthttp.ErrTimeout)
+}
+
+// describe names the kind of an error. The error's own text may quote addresses and answers.
+func describe(err error) string {
+	var (
+		errno       syscall.Errno
+		wrongName   x509.HostnameError
+		invalid     x509.CertificateInvalidError
+		untrusted   *tls.CertificateVerificationError
+		notTLS      tls.RecordHeaderError
+		headTooLong *fasthttp.ErrSmallBuffer
+		operation   *net.OpError
+	)
+	switch {
+	case errors.As(err, &errno):
+		return errno.Error()
+	case errors.As(err, &wrongName):
+		return "the certificate is for another host"
+	case errors.As(err, &invalid) && invalid.Reason == x509.Expired:
+		return "the certificate has expired or is not yet valid"
+	case errors.As(err, &untrusted):
+		return "the certificate is not trusted"
+	case errors.As(err, &notTLS):
+		return "the server does not speak TLS"
+	case errors.As(err, &headTooLong):
+		return "the answer's headers were too long"
+	case errors.Is(err, errInterimFlood):
+		return errInterimFlood.Error()
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return "the server closed the connection"
+	case errors.As(err, &operation):
+		return "the connection failed"
+	}
+	return "the server broke the protocol"
+}
