@@ -1,0 +1,129 @@
+package keyring
+
+import (
+	"bytes"
+	"crypto/cipher"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/a2apush/a2apush/push/signature"
+	"github.com/a2apush/a2apush/store"
+)
+
+const records = store.Table[record]("keyring")
+
+// What the keyring's own sealed values are bound to.
+const (
+	dataKeyLabel    = "keyring:data-key"
+	signingKeyLabel = "keyring:signing-key"
+)
+
+type record struct {
+	Issuer  string `json:"issuer"`
+	DataKey []byte `json:"dataKey"` // sealed by the master key
+	// Keys is never empty, and is in the order in which they sign.
+	Keys []storedKey `json:"keys"`
+}
+
+type storedKey struct {
+	Private   []byte    `json:"private"` // sealed by the data key
+	CreatedAt time.Time `json:"createdAt"`
+	SignsFrom time.Time `json:"signsFrom"`
+}
+
+func save(tx *store.Tx, r *record) {
+	records.Put(tx, "", r)
+	tx.Notify(changedTopic)
+}
+
+func newRecord(master cipher.AEAD, issuer string, now time.Time) (*record, error) {
+	r := &record{Issuer: issuer, DataKey: seal(master, randomKey(), dataKeyLabel)}
+	data, err := r.dataCipher(master)
+	if err != nil {
+		return nil, err
+	}
+	return r, r.addKey(data, now, now)
+}
+
+func (r *record) dataCipher(master cipher.AEAD) (cipher.AEAD, error) {
+	key, err := unseal(master, r.DataKey, dataKeyLabel)
+	if err != nil {
+		return nil, ErrWrongMasterKey
+	}
+	return newCipher(key)
+}
+
+func (r *record) addKey(data cipher.AEAD, now, signsFrom time.Time) error {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return fmt.Errorf("making a signing key: %w", err)
+	}
+	private, err := key.Bytes()
+	if err != nil {
+		return fmt.Errorf("encoding a signing key: %w", err)
+	}
+	r.Keys = append(r.Keys, storedKey{Private: seal(data, private, signingKeyLabel), CreatedAt: now, SignsFrom: signsFrom})
+	return nil
+}
+
+// active returns the index of the key that signs at a time.
+func (r *record) active(at time.Time) int {
+	i := len(r.Keys) - 1
+	for i > 0 && r.Keys[i].SignsFrom.After(at) {
+		i--
+	}
+	return i
+}
+
+// expired counts the leading keys that are no longer published at a time.
+func (r *record) expired(at time.Time) int { return r.active(at.Add(-RetiredKeyLifetime)) }
+
+func (r *record) equal(other *record) bool {
+	return r.Issuer == other.Issuer && bytes.Equal(r.DataKey, other.DataKey) &&
+		slices.EqualFunc(r.Keys, other.Keys, func(a, b storedKey) bool { return bytes.Equal(a.Private, b.Private) })
+}
+
+// view is a record with its keys unsealed. It never changes.
+type view struct {
+	record  *record
+	data    cipher.AEAD
+	signers []*signature.Signer // one for each of record.Keys
+}
+
+func newView(r *record, data cipher.AEAD) (*view, error) {
+	v := &view{record: r, data: data}
+	for _, stored := range r.Keys {
+		private, err := unseal(data, stored.Private, signingKeyLabel)
+		if err != nil {
+			return nil, fmt.Errorf("reading a signing key: %w", err)
+		}
+		key, err := ecdsa.ParseRawPrivateKey(elliptic.P256(), private)
+		if err != nil {
+			return nil, fmt.Errorf("reading a signing key: %w", err)
+		}
+		signer, err := signature.NewSigner(key)
+		if err != nil {
+			return nil, err
+		}
+		v.signers = append(v.signers, signer)
+	}
+	return v, nil
+}
+
+func (v *view) signerAt(at time.Time) *signature.Signer { return v.signers[v.record.active(at)] }
+
+func (v *view) jwksAt(at time.Time) ([]byte, error) {
+	active := v.signerAt(at)
+	_, key := active.Key()
+	published := []*ecdsa.PublicKey{&key.PublicKey}
+	for _, signer := range v.signers[v.record.expired(at):] {
+		if _, key := signer.Key(); signer != active {
+			published = append(published, &key.PublicKey)
+		}
+	}
+	return signature.MarshalJWKS(published...)
+}
