@@ -3,12 +3,13 @@ package signature
 import (
 	"crypto"
 	"crypto/ecdsa"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"strconv"
 	"strings"
 	"time"
 
@@ -68,7 +69,8 @@ func (s *Signer) Sign(claims Claims, body []byte) (string, error) {
 	token := append(make([]byte, 0, 1024), s.header...)
 	token = base64url.AppendEncode(token, w.Buf)
 	digest := sha256.Sum256(token)
-	der, err := s.key.Sign(rand.Reader, digest[:], crypto.SHA256)
+	// With no source of randomness this is RFC 6979, which is the cheapest that crypto/ecdsa offers.
+	der, err := s.key.Sign(nil, digest[:], crypto.SHA256)
 	if err != nil {
 		return "", fmt.Errorf("signing a JWT: %w", err)
 	}
@@ -96,7 +98,10 @@ func (c *Claims) write(w *jx.Writer, body []byte) {
 		w.RawStr(`,"seq":`)
 		w.UInt64(c.Sequence)
 	}
-	w.RawStr(`,"sha256":"`)
+	// Signing is deterministic, so only this makes a retry within the same second a fresh token.
+	w.RawStr(`,"nonce":"`)
+	w.Buf = strconv.AppendUint(w.Buf, rand.Uint64(), 36)
+	w.RawStr(`","sha256":"`)
 	w.Buf = appendBodyHash(w.Buf, body)
 	w.RawStr(`"}`)
 }
