@@ -14,7 +14,7 @@ var badPageSize = "must be a whole number from 1 to " + strconv.Itoa(MaxPageSize
 
 // paramsReader reads a request's params. Absent or null params are an empty object.
 func (d Dialect) paramsReader(data []byte) *reader {
-	data = bytes.TrimSpace(data)
+	data = bytes.Trim(data, " \t\r\n")
 	if len(data) == 0 || string(data) == "null" {
 		data = []byte("{}")
 	}

@@ -13,6 +13,7 @@
 package wire
 
 import (
+	"net/http"
 	"strings"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
@@ -26,6 +27,14 @@ const (
 	MaxPageSize = 100
 	// MaxIDLength is the length, in bytes, of the longest id that a request may hold.
 	MaxIDLength = 1024
+)
+
+// The URIs of the extensions that add members to push config answers.
+const (
+	// VerifyExtension adds "verified" and, after a failed challenge, "verification".
+	VerifyExtension = "https://doubleagent.so/a2a/ext/verify/v1"
+	// HealthExtension adds "delivery".
+	HealthExtension = "https://github.com/a2apush/a2apush/ext/health/v1"
 )
 
 // Dialect is a version of A2A's JSON.
@@ -63,6 +72,20 @@ func ParseVersion(version string) (Dialect, error) {
 		}
 	}
 	return V1, sdk.NewError(sdk.ErrVersionNotSupported, "this A2A-Version is not supported: send 1.0 or 0.3")
+}
+
+// DialectOf returns the dialect that a request asks for in its A2A-Version header or, without
+// one, in the query parameter of that name.
+func DialectOf(r *http.Request) (Dialect, error) {
+	version := r.Header.Get("A2a-Version") // canonical already, which saves an allocation
+	if version == "" && r.URL.RawQuery != "" {
+		for name, values := range r.URL.Query() {
+			if strings.EqualFold(name, sdk.SvcParamVersion) {
+				version = values[0]
+			}
+		}
+	}
+	return ParseVersion(version)
 }
 
 // FieldError says which field of the input is wrong. It never quotes the field's value.
