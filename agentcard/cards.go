@@ -1,0 +1,184 @@
+// Package agentcard publishes signed agent cards and the keys that verify them.
+//
+// A card is made from a description: an [sdk.AgentCard] that gives the name, skills and
+// media types. How to reach the agent is this server's business, so interfaces, security,
+// capabilities and signatures are filled in here, whatever the description says of them.
+//
+// A client that asks for A2A 1.0 gets a pure 1.0 card. Any other gets one that holds the
+// fields of both 1.0 and 0.3.
+package agentcard
+
+import (
+	"cmp"
+	"context"
+	"crypto"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	sdk "github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2acrypto"
+
+	"github.com/a2apush/a2apush/a2a/wire"
+)
+
+// ErrNotFound means that there is no such agent.
+var ErrNotFound = errors.New("no such agent")
+
+// maxCached bounds the cache. A card that was dropped costs one signature to make again.
+const maxCached = 1024
+
+// Keys signs cards and publishes the keys that verify them.
+type Keys interface {
+	// SigningKey returns the current key and its id.
+	SigningKey() (kid string, key crypto.Signer)
+	// JWKS returns the public keys as a JSON Web Key Set.
+	JWKS(ctx context.Context) ([]byte, error)
+}
+
+// Config says what to publish. PublicURL, Keys and Server are required.
+type Config struct {
+	// PublicURL is where clients reach the server. The endpoints on the cards are
+	// PublicURL/a2a and PublicURL/a2a/AGENT_ID.
+	PublicURL string
+	Keys      Keys
+	// Server describes the server. It is asked on every fetch, and its answer is not changed.
+	Server func(ctx context.Context) (*sdk.AgentCard, error)
+	// Agent describes one agent, or returns [ErrNotFound]. If nil, no agent has a card.
+	Agent func(ctx context.Context, agentID string) (*sdk.AgentCard, error)
+	// Security lists the ways to authenticate, of which any one is enough. The default is a
+	// bearer token, named "bearer".
+	Security sdk.NamedSecuritySchemes
+	// Logger hears why a card could not be served. The default is [slog.Default].
+	Logger *slog.Logger
+}
+
+// Cards renders, signs and serves cards. It is safe for concurrent use.
+type Cards struct {
+	config Config
+
+	mu    sync.Mutex
+	cache map[cacheKey]*signedCard
+}
+
+type cacheKey struct {
+	agentID string
+	dialect wire.Dialect
+}
+
+type signedCard struct {
+	document
+	// source is a digest of the description and the key's id.
+	source string
+}
+
+// New returns the cards that config describes.
+func New(config Config) *Cards {
+	config.PublicURL = strings.TrimRight(config.PublicURL, "/")
+	config.Logger = cmp.Or(config.Logger, slog.Default())
+	if len(config.Security) == 0 {
+		config.Security = sdk.NamedSecuritySchemes{"bearer": sdk.HTTPAuthSecurityScheme{
+			Scheme:      "Bearer",
+			Description: "The token that registration returned.",
+		}}
+	}
+	return &Cards{config: config, cache: map[cacheKey]*signedCard{}}
+}
+
+// Card returns the signed JSON of an agent's card, or of the server's if agentID is empty.
+// The caller must not change the bytes.
+func (c *Cards) Card(ctx context.Context, agentID string, dialect wire.Dialect) ([]byte, error) {
+	card, err := c.current(ctx, cacheKey{agentID, dialect})
+	return card.body, err
+}
+
+// current signs a card again only when its description or the signing key has changed.
+func (c *Cards) current(ctx context.Context, key cacheKey) (document, error) {
+	description, err := c.describe(ctx, key.agentID)
+	if err != nil {
+		return document{}, err
+	}
+	text, err := json.Marshal(description)
+	if err != nil {
+		return document{}, fmt.Errorf("encode the card's description: %w", err)
+	}
+	kid, signingKey := c.config.Keys.SigningKey()
+	source := digest(append(text, kid...))
+
+	c.mu.Lock()
+	previous := c.cache[key]
+	c.mu.Unlock()
+	if previous != nil && previous.source == source {
+		return previous.document, nil
+	}
+
+	card := &signedCard{source: source}
+	card.document, err = c.sign(ctx, key, description, a2acrypto.SignerConfig{
+		PrivateKey: signingKey, KeyID: kid, JWKSURL: c.config.PublicURL + jwksPath,
+	})
+	if err != nil {
+		return document{}, err
+	}
+	card.modified = time.Now().Truncate(time.Second)
+	if previous != nil && !card.modified.After(previous.modified) {
+		// Last-Modified counts seconds, and must still tell two quick changes apart.
+		card.modified = previous.modified.Add(time.Second)
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.cache) >= maxCached {
+		clear(c.cache)
+	}
+	c.cache[key] = card
+	return card.document, nil
+}
+
+func (c *Cards) describe(ctx context.Context, agentID string) (description *sdk.AgentCard, err error) {
+	switch {
+	case agentID == "":
+		description, err = c.config.Server(ctx)
+	case c.config.Agent != nil:
+		description, err = c.config.Agent(ctx, agentID)
+	}
+	if err == nil && description == nil {
+		err = ErrNotFound
+	}
+	return description, err
+}
+
+func (c *Cards) sign(ctx context.Context, key cacheKey, description *sdk.AgentCard, with a2acrypto.SignerConfig) (document, error) {
+	endpoint := c.config.PublicURL + endpointPath
+	if key.agentID != "" {
+		endpoint += "/" + url.PathEscape(key.agentID)
+	}
+	unsigned, err := render(complete(*description, endpoint, c.config.Security), key.dialect)
+	if err != nil {
+		return document{}, fmt.Errorf("render the card: %w", err)
+	}
+	signer, err := a2acrypto.NewSigner(with)
+	if err != nil {
+		return document{}, fmt.Errorf("sign the card: %w", err)
+	}
+	signature, err := signer.Sign(ctx, unsigned)
+	if err != nil {
+		return document{}, fmt.Errorf("sign the card: %w", err)
+	}
+	// Both strings are base64url, which Go and JSON quote alike.
+	body := fmt.Appendf(nil, `%s,"signatures":[{"protected":%q,"signature":%q}]}`,
+		unsigned[:len(unsigned)-1], signature.Protected, signature.Signature)
+	// The tag is weak and leaves out the random signature, so that all nodes agree on it.
+	return document{body: body, etag: `W/"` + digest(append(unsigned, with.KeyID...)) + `"`}, nil
+}
+
+func digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return base64.RawURLEncoding.EncodeToString(sum[:18])
+}
