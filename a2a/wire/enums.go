@@ -68,7 +68,7 @@ func (e *enum[T]) number(name string) int {
 func (e *enum[T]) looseNumber(name string) int {
 	name = strings.ReplaceAll(strings.ToUpper(strings.TrimSpace(name)), "-", "_")
 	name = strings.TrimPrefix(name, e.prefix)
-	if name == "CANCELLED" { //nolint:misspell // the spelling of the 0.3 protobuf
+	if name == "CANCELLED" { // the spelling of the 0.3 protobuf
 		name = "CANCELED"
 	}
 	for n, v := range e.values {
