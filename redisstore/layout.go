@@ -1,0 +1,103 @@
+package redisstore
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/a2apush/a2apush/store"
+)
+
+// Everything that is kept in Redis. NN is the partition, and so the Cluster hash tag.
+//
+//	a2apush:{NN}:OWNER        hash: "r:NAME" is a record (an 8-byte version, then the value),
+//	                          "c:NAME" is a counter
+//	a2apush:{NN}:OWNER/index  sorted set, every score 0
+//	a2apush:receipts          hash: each writer's last batch; a2apush:receipts:{NN} on Cluster
+//	a2apush:hints:DB          channel: the writer, then topics, separated by spaces
+//
+// No key expires, so the volatile-* eviction policies never touch one.
+const (
+	ownerPattern = "a2apush:{??}:*"
+	indexSuffix  = "/index"
+	receiptsKey  = "a2apush:receipts"
+
+	recordField  = "r:"
+	counterField = "c:"
+	versionBytes = 8
+)
+
+var errForeign = errors.New("redis holds a value under a2apush: that a2apush did not write")
+
+func tag(partition int) string { return fmt.Sprintf("{%02d}", partition) }
+
+var keyPrefixes = func() (prefixes [store.Partitions]string) {
+	for p := range prefixes {
+		prefixes[p] = "a2apush:" + tag(p) + ":"
+	}
+	return prefixes
+}()
+
+func hashKey(owner string) string { return keyPrefixes[store.PartitionOf(owner)] + owner }
+
+func indexKey(owner string) string {
+	return keyPrefixes[store.PartitionOf(owner)] + owner + indexSuffix
+}
+
+// ownerOf takes a key that matches ownerPattern.
+func ownerOf(key string) (owner string, isIndex bool) {
+	return strings.CutSuffix(key[len(keyPrefixes[0]):], indexSuffix)
+}
+
+func partitionReceiptsKey(partition int) string { return receiptsKey + ":" + tag(partition) }
+
+// absentKey is in the partition's slot and is never written.
+func absentKey(partition int) string { return "a2apush:absent:" + tag(partition) }
+
+// hintsChannel names the database because channels, unlike keys, are shared by all of them.
+func hintsChannel(db int) string { return "a2apush:hints:" + strconv.Itoa(db) }
+
+func encodeRecord(version uint64, value []byte) []byte {
+	return append(binary.BigEndian.AppendUint64(make([]byte, 0, versionBytes+len(value)), version), value...)
+}
+
+// decodeRecord takes "" for a field that is absent, as does decodeCounter.
+func decodeRecord(stored string) (store.Record, error) {
+	if stored == "" {
+		return store.Record{}, nil
+	}
+	if len(stored) < versionBytes {
+		return store.Record{}, errForeign
+	}
+	data := []byte(stored)
+	return store.Record{Version: binary.BigEndian.Uint64(data), Value: data[versionBytes:]}, nil
+}
+
+func decodeCounter(stored string) (int64, error) {
+	if stored == "" {
+		return 0, nil
+	}
+	count, err := strconv.ParseInt(stored, 10, 64)
+	if err != nil {
+		return 0, errForeign
+	}
+	return count, nil
+}
+
+// receipt says which plan of which batch a writer applied last, and when.
+type receipt struct {
+	batch uint64
+	plan  int
+	unix  int64
+}
+
+func (r receipt) String() string { return fmt.Sprintf("%d %d %d", r.batch, r.plan, r.unix) }
+
+func parseReceipt(text string) (r receipt, err error) {
+	if _, err := fmt.Sscan(text, &r.batch, &r.plan, &r.unix); err != nil {
+		return r, errForeign
+	}
+	return r, nil
+}

@@ -1,0 +1,36 @@
+package embedded_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/a2apush/a2apush/store"
+	"github.com/a2apush/a2apush/store/embedded"
+	"github.com/a2apush/a2apush/store/storetest"
+)
+
+func open(t testing.TB, files vfs.FS, dir string) *embedded.Store {
+	t.Helper()
+	s, err := embedded.OpenFS(files, dir, nil)
+	must(t, err)
+	t.Cleanup(func() { must(t, s.Close()) })
+	return s
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestSuite(t *testing.T) {
+	t.Parallel()
+	storetest.Run(t, func(t *testing.T) store.Backend { return open(t, vfs.Default, t.TempDir()) })
+}
+
+func Benchmark(b *testing.B) {
+	storetest.Benchmark(b, open(b, vfs.Default, b.TempDir()), func() time.Duration { return 0 })
+}
