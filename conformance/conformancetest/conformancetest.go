@@ -1,0 +1,42 @@
+// Package conformancetest runs the conformance suite under go test.
+package conformancetest
+
+import (
+	"testing"
+
+	"github.com/a2apush/a2apush/conformance"
+)
+
+// Run checks the server and reports each check as a subtest. A failed MUST fails its subtest.
+// Any other failure is logged and marked as skipped.
+func Run(t *testing.T, opts conformance.Options) *conformance.Report {
+	t.Helper()
+	return run(t, opts, func(level conformance.Level) bool { return level == conformance.Must })
+}
+
+// RunStrict is like [Run], but a failure at any level fails its subtest.
+func RunStrict(t *testing.T, opts conformance.Options) *conformance.Report {
+	t.Helper()
+	return run(t, opts, func(conformance.Level) bool { return true })
+}
+
+func run(t *testing.T, opts conformance.Options, required func(conformance.Level) bool) *conformance.Report {
+	t.Helper()
+	report, err := conformance.Run(t.Context(), opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, result := range report.Checks {
+		t.Run(result.ID, func(t *testing.T) {
+			switch {
+			case result.Status == conformance.Skip:
+				t.Skip(result.Detail)
+			case result.Status == conformance.Fail && required(result.Level):
+				t.Errorf("%s\n%s", result, result.Explain())
+			case result.Status == conformance.Fail:
+				t.Skipf("%s\n%s", result, result.Explain())
+			}
+		})
+	}
+	return report
+}
