@@ -41,6 +41,7 @@ func (db *DB) NewLease(job Job) *Lease {
 // caller then runs it, and ends with [Lease.Settle].
 func (l *Lease) Take(tx *Tx) {
 	record := jobRecord{Due: tx.Now().Add(LeaseTerm).UnixMilli(), Lease: l.token}
+	tx.guessAbsent(jobs.Name(l.key()))
 	if previous := jobs.Get(tx, l.key()); previous != nil {
 		record.Failures = previous.Failures
 	}

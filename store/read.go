@@ -159,3 +159,12 @@ func (db *DB) list(ctx context.Context, page Page, ranges ...Range) ([]string, e
 	}
 	return names, nil
 }
+
+// CutPage takes names read with a limit of size+1, and returns the page and what to pass as
+// [Page.After] for the next one, which is empty after the last.
+func CutPage(names []string, size int) (page []string, next string) {
+	if len(names) <= size {
+		return names, ""
+	}
+	return names[:size], names[size-1]
+}

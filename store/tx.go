@@ -12,6 +12,7 @@ type Tx struct {
 	db        *DB
 	partition *partition
 	owner     string
+	rerun     bool
 	exclusive bool // keep the partition even while reading, so that nobody overtakes
 
 	records  []*txRecord
@@ -129,6 +130,16 @@ func (tx *Tx) Prefetch(names ...string) {
 		entry, known := tx.db.learn(tx.partition, key, found[i])
 		tx.record(key.Name).fill(entry.Record)
 		tx.trustedCache = tx.trustedCache || known
+	}
+}
+
+// guessAbsent saves the read of a record that is seldom there. The guard catches a wrong
+// guess, and the second run does not guess.
+func (tx *Tx) guessAbsent(name string) {
+	record := tx.record(name)
+	if _, cached := tx.db.recall(tx.partition, Key{tx.owner, name}); !cached && !record.loaded && !tx.rerun {
+		record.fill(Record{})
+		tx.trustedCache = true
 	}
 }
 

@@ -37,7 +37,7 @@ func (db *DB) Update(ctx context.Context, owner string, change func(tx *Tx) erro
 		if !starving {
 			p.waitForTurn()
 		}
-		tx := &Tx{ctx: ctx, db: db, partition: p, owner: owner, exclusive: starving}
+		tx := &Tx{ctx: ctx, db: db, partition: p, owner: owner, rerun: lost > 0, exclusive: starving}
 		sent, refusal, err := tx.run(change, alone)
 		if sent != nil {
 			<-sent.done

@@ -1,0 +1,55 @@
+package push
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/a2apush/a2apush/store"
+)
+
+const attempts = store.Table[Attempt]("attempt")
+
+// Attempt is a failed attempt or handshake.
+type Attempt struct {
+	// Index counts the webhook's failures from 1.
+	Index uint64    `json:"index"`
+	At    time.Time `json:"at"`
+	// EventID and Number, which counts that event's attempts, are empty for a handshake.
+	EventID   string `json:"eventId,omitempty"`
+	Number    int    `json:"attempt,omitempty"`
+	Reason    Reason `json:"reason"`
+	Detail    string `json:"detail,omitempty"`
+	Status    int    `json:"status,omitempty"`
+	LatencyMS int64  `json:"latencyMs"`
+}
+
+func attemptID(webhookID string, index uint64) string {
+	return webhookID + ":" + strconv.FormatUint(index, 10)
+}
+
+func (w *Webhook) recordFailure(tx *store.Tx, attempt Attempt) {
+	w.Failures++
+	w.LastFailure, w.LastReason = tx.Now().UnixMilli(), attempt.Reason
+	if w.FailingSince == 0 {
+		w.FailingSince = w.LastFailure
+	}
+	attempt.Index, attempt.At = w.Failures, time.UnixMilli(w.LastFailure).UTC()
+	id := attemptID(w.ID, attempt.Index)
+	attempts.Put(tx, id, &attempt)
+	attempts.Retire(tx, id)
+}
+
+// Attempts returns up to limit of a webhook's failed attempts, newest first, from those whose
+// index is below before. Zero starts with the newest.
+func (p *Pusher) Attempts(ctx context.Context, w *Webhook, before uint64, limit int) ([]*Attempt, error) {
+	index := w.Failures
+	if before != 0 {
+		index = min(index, before-1)
+	}
+	var ids []string
+	for ; index > 0 && len(ids) < limit; index-- {
+		ids = append(ids, attemptID(w.ID, index))
+	}
+	return attempts.ReadAll(ctx, p.db, w.Owner(), ids)
+}

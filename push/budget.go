@@ -1,0 +1,94 @@
+package push
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/a2apush/a2apush/push/egress"
+	"github.com/a2apush/a2apush/store"
+)
+
+// All agents and nodes share these budgets for each host, so that nobody can aim the server
+// at a third party.
+var (
+	failedChallenges = store.Window{Name: "challenges", Limit: 120, Per: time.Hour, What: "120 failed challenges an hour for one host"}
+	unprovenAttempts = store.Window{Name: "attempts", Limit: 120, Per: time.Hour, What: "120 attempts an hour at a host that has accepted none"}
+)
+
+const (
+	// acceptances hold when a host took a delivery or passed a challenge.
+	acceptances = store.Table[int64]("accepted")
+
+	rememberAccepted = 10 * time.Minute
+	maxAcceptedHosts = 100_000
+)
+
+// acceptedHosts spares attempts at hosts known to be willing a look at the store.
+type acceptedHosts struct {
+	mu    sync.RWMutex
+	until map[string]time.Time
+}
+
+func (a *acceptedHosts) has(host string) bool {
+	a.mu.RLock()
+	defer a.mu.RUnlock()
+	return time.Now().Before(a.until[host])
+}
+
+func (a *acceptedHosts) add(host string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.until == nil || len(a.until) >= maxAcceptedHosts {
+		a.until = map[string]time.Time{}
+	}
+	a.until[host] = time.Now().Add(rememberAccepted)
+}
+
+// exempt reports whether the operator has allowed the host as a private one.
+func (p *Pusher) exempt(ctx context.Context, target egress.Target) bool {
+	if target.Allowed {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, vetWithin)
+	defer cancel()
+	allowed, err := p.options.Egress.Vet(ctx, target)
+	return allowed && err == nil
+}
+
+// withinBudget reports whether the host needs no budget and, if it does, spends from it.
+func (p *Pusher) withinBudget(ctx context.Context, target egress.Target) (proven, ok bool) {
+	if target.Allowed || p.accepted.has(target.Host) || p.exempt(ctx, target) {
+		return true, true
+	}
+	err := p.db.Update(ctx, store.HostOwner(target.Host), func(tx *store.Tx) error {
+		tx.Drains()
+		if proven = acceptances.Get(tx, "") != nil; proven {
+			return nil
+		}
+		return unprovenAttempts.Take(tx)
+	})
+	if proven && err == nil {
+		p.accepted.add(target.Host)
+	}
+	return proven, err == nil
+}
+
+// markAccepted lifts the budget of attempts for a retention period. If it cannot be stored,
+// the next delivery tries again.
+func (p *Pusher) markAccepted(ctx context.Context, host string, also func(*store.Tx)) {
+	err := p.db.Update(ctx, store.HostOwner(host), func(tx *store.Tx) error {
+		tx.Drains()
+		if acceptances.Get(tx, "") == nil {
+			acceptances.Put(tx, "", new(tx.Now().UnixMilli()))
+			acceptances.Retire(tx, "")
+		}
+		if also != nil {
+			also(tx)
+		}
+		return nil
+	})
+	if err == nil {
+		p.accepted.add(host)
+	}
+}

@@ -1,0 +1,180 @@
+package push
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/a2apush/a2apush/store"
+)
+
+const (
+	deadLetters = store.Table[DeadLetter]("dead")
+
+	deadLetterKind = "dlq"
+	allDeadLetters = "dead:"
+	deadCount      = "dead"
+	replayPage     = 64
+)
+
+// Why a replay is refused.
+var (
+	ErrNotFound    = errors.New("there is no such webhook or dead letter")
+	ErrWebhookGone = errors.New("the dead letter's webhook has been removed")
+	ErrUnverified  = errors.New("the webhook has not passed its handshake: its agent has to set it again")
+)
+
+// RefusedError is a replay that the webhook's gate would refuse again.
+type RefusedError struct{ Reason Reason }
+
+func (e *RefusedError) Error() string {
+	return fmt.Sprintf("the webhook may not be delivered to (%s)", e.Reason)
+}
+
+// DeadLetter is an event that was given up on. It can be replayed until its retention ends.
+type DeadLetter struct {
+	ID        string    `cbor:"1,keyasint"`
+	WebhookID string    `cbor:"2,keyasint"`
+	TaskID    string    `cbor:"3,keyasint,omitempty"`
+	Event     Event     `cbor:"4,keyasint"`
+	Reason    Reason    `cbor:"5,keyasint"`
+	Attempts  int       `cbor:"6,keyasint,omitempty"`
+	At        time.Time `cbor:"7,keyasint"`
+}
+
+// deadOf is both the counter of a webhook's dead letters and the prefix of their index.
+func deadOf(webhookID string) string { return "dead:" + webhookID + ":" }
+
+func (d *DeadLetter) position() string { return store.Number(d.Event.Sequence) + ":" + d.ID }
+
+// bury makes dead letters of up to count events from the head.
+func (w *Webhook) bury(tx *store.Tx, count int, reason Reason) {
+	for range count {
+		head := w.Queue.takeUp(tx, w.ID)
+		if len(head) == 0 {
+			return
+		}
+		w.Queue.pop(head[0].ID)
+		w.keepDeadLetter(tx, head[0], reason, 0)
+	}
+}
+
+// buryHead makes a dead letter of the event that has just failed.
+func (w *Webhook) buryHead(tx *store.Tx, eventID string, reason Reason) {
+	if head := w.Queue.Front; w.Queue.pop(eventID) {
+		w.keepDeadLetter(tx, head[0], reason, w.Attempts)
+	}
+	w.Attempts = 0
+}
+
+func (w *Webhook) keepDeadLetter(tx *store.Tx, event Event, reason Reason, attempts int) {
+	letter := &DeadLetter{
+		ID: tx.NewID(deadLetterKind), WebhookID: w.ID, TaskID: w.TaskID,
+		Event: event, Reason: reason, Attempts: attempts, At: tx.Now().UTC().Truncate(time.Millisecond),
+	}
+	w.LastBuried = tx.Now().UnixMilli()
+	deadLetters.Put(tx, letter.ID, letter)
+	tx.Insert(deadOf(w.ID) + letter.position())
+	tx.Add(deadOf(w.ID), 1)
+	tx.InsertShared(allDeadLetters + letter.ID)
+	tx.AddShared(deadCount, 1)
+	tx.Retire(string(deadLetters), letter.ID)
+}
+
+// takeDeadLetter removes a dead letter and returns it, or nil.
+func takeDeadLetter(tx *store.Tx, id string) *DeadLetter {
+	letter := deadLetters.Get(tx, id)
+	if letter != nil {
+		deadLetters.Delete(tx, id)
+		tx.Remove(deadOf(letter.WebhookID) + letter.position())
+		tx.Add(deadOf(letter.WebhookID), -1)
+		tx.RemoveShared(allDeadLetters + id)
+		tx.AddShared(deadCount, -1)
+	}
+	return letter
+}
+
+// Replay queues a dead letter again, with its own id, sequence number and bytes, and ends
+// its webhook's suspension.
+func (p *Pusher) Replay(ctx context.Context, id string) error {
+	letter, err := p.DeadLetter(ctx, id)
+	if err != nil {
+		return err
+	}
+	if _, err = p.replay(ctx, letter.WebhookID, []string{id}); errors.Is(err, ErrNotFound) {
+		return ErrWebhookGone
+	}
+	return err
+}
+
+// ReplayAll ends a webhook's suspension or backoff, queues its dead letters again in their
+// first order, and returns how many.
+func (p *Pusher) ReplayAll(ctx context.Context, webhookID string) (replayed int, err error) {
+	page := store.Page{Prefix: deadOf(webhookID), Limit: replayPage}
+	for {
+		positions, err := p.db.List(ctx, store.AgentOf(webhookID), page)
+		if err != nil {
+			return replayed, err
+		}
+		ids := make([]string, len(positions))
+		for i, position := range positions {
+			_, ids[i], _ = strings.Cut(position, ":")
+			page.After = position
+		}
+		count, err := p.replay(ctx, webhookID, ids)
+		if replayed += count; err != nil || len(ids) < replayPage {
+			return replayed, err
+		}
+	}
+}
+
+func (p *Pusher) replay(ctx context.Context, webhookID string, ids []string) (count int, err error) {
+	names := make([]string, len(ids))
+	for i, id := range ids {
+		names[i] = deadLetters.Name(id)
+	}
+	err = p.db.Update(ctx, store.AgentOf(webhookID), func(tx *store.Tx) error {
+		count = 0
+		w := Get(tx, webhookID)
+		if err := p.replayable(tx, w, len(ids)); err != nil {
+			return err
+		}
+		tx.Prefetch(names...)
+		for _, id := range ids {
+			if letter := takeDeadLetter(tx, id); letter != nil {
+				letter.Event.MergeKey = "" // a later event must not take its place
+				w.Queue.append(tx, w.ID, letter.Event)
+				count++
+			}
+		}
+		w.reactivate()
+		if w.FailingSince != 0 {
+			w.FailingSince = tx.Now().UnixMilli() // or it might be dropped before it is tried
+		}
+		p.restart(tx, w)
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	return count, nil
+}
+
+func (p *Pusher) replayable(tx *store.Tx, w *Webhook, more int) error {
+	switch {
+	case w == nil:
+		return ErrNotFound
+	case w.State == Unverified:
+		return ErrUnverified
+	case w.Queue.Length > 0 && w.Queue.Length+more > p.options.MaxWaiting:
+		return &store.LimitError{What: fmt.Sprintf("%d waiting events for one webhook", p.options.MaxWaiting)}
+	}
+	if profile := p.profiles[w.Profile]; profile != nil && profile.Gate != nil {
+		if reason := profile.Gate(tx, w).Refuse; reason != "" {
+			return &RefusedError{reason}
+		}
+	}
+	return nil
+}

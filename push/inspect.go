@@ -1,0 +1,204 @@
+package push
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/a2apush/a2apush/store"
+)
+
+// Health is how deliveries to a webhook are going.
+type Health struct {
+	// State is "active", "retrying", "held", "unverified" or "suspended".
+	State         string     `json:"state"`
+	Waiting       int        `json:"waiting"`
+	DeadLetters   int64      `json:"deadLetters"`
+	LastSuccess   *time.Time `json:"lastSuccess,omitempty"`
+	LastFailure   *time.Time `json:"lastFailure,omitempty"`
+	FailureReason Reason     `json:"lastFailureReason,omitempty"`
+	NextTry       *time.Time `json:"nextTry,omitempty"`
+}
+
+// Health reports on a webhook.
+func (p *Pusher) Health(ctx context.Context, w *Webhook) (Health, error) {
+	dead, err := p.db.Counters(ctx, w.Owner(), deadOf(w.ID))
+	if err != nil {
+		return Health{}, err
+	}
+	health := Health{
+		State: "active", Waiting: w.Waiting(), DeadLetters: dead[0], FailureReason: w.LastReason,
+		LastSuccess: timeOf(w.LastSuccess), LastFailure: timeOf(w.LastFailure), NextTry: timeOf(w.NextTry),
+	}
+	switch {
+	case w.State == Unverified:
+		health.State = "unverified"
+	case w.State == Suspended:
+		health.State = "suspended"
+	case w.Held:
+		health.State = "held"
+	case w.Attempts > 0 || w.Deferrals > 0:
+		health.State = "retrying"
+	}
+	return health, nil
+}
+
+func timeOf(millis int64) *time.Time {
+	if millis == 0 {
+		return nil
+	}
+	return new(time.UnixMilli(millis).UTC())
+}
+
+// Backlog is what waits across all webhooks.
+type Backlog struct {
+	Waiting, DeadLetters int64
+	// Troubled counts the webhooks that are failing, held, unverified or suspended, and
+	// Oldest is when the oldest event that waits for one of them was stored.
+	Troubled int64
+	Oldest   time.Time
+}
+
+// Backlog reports on all webhooks, at a cost that does not grow with them.
+func (p *Pusher) Backlog(ctx context.Context) (backlog Backlog, err error) {
+	for name, sum := range map[string]*int64{waitingEvents: &backlog.Waiting, deadCount: &backlog.DeadLetters, troubledCount: &backlog.Troubled} {
+		if *sum, err = p.db.SumShared(ctx, name); err != nil {
+			return backlog, err
+		}
+	}
+	stuck, err := p.db.ListShared(ctx, store.Page{Prefix: stuckWebhooks, Limit: 1})
+	if len(stuck) > 0 {
+		backlog.Oldest, _ = store.ParseStamp(stuck[0])
+	}
+	return backlog, err
+}
+
+// Read returns those of an agent's webhooks that exist.
+func (p *Pusher) Read(ctx context.Context, owner string, ids ...string) ([]*Webhook, error) {
+	return webhooks.ReadAll(ctx, p.db, owner, ids)
+}
+
+// Webhook returns a webhook by its id alone, or [ErrNotFound].
+func (p *Pusher) Webhook(ctx context.Context, id string) (*Webhook, error) {
+	return readByID(ctx, p.db, webhooks, id)
+}
+
+// DeadLetter returns a dead letter by its id alone, or [ErrNotFound].
+func (p *Pusher) DeadLetter(ctx context.Context, id string) (*DeadLetter, error) {
+	return readByID(ctx, p.db, deadLetters, id)
+}
+
+func readByID[T any](ctx context.Context, db *store.DB, table store.Table[T], id string) (*T, error) {
+	owner := store.AgentOf(id)
+	if owner == "" {
+		return nil, ErrNotFound
+	}
+	value, err := table.Read(ctx, db, owner, id)
+	if value == nil && err == nil {
+		return nil, ErrNotFound
+	}
+	return value, err
+}
+
+// Query selects a page of webhooks or dead letters. One agent's come newest first.
+type Query struct {
+	// Agent, if set, keeps only that agent's.
+	Agent string
+	// After is the token that the last page gave.
+	After string
+	Limit int
+}
+
+// Webhooks lists webhooks, or only the troubled ones, and the next page's token.
+func (p *Pusher) Webhooks(ctx context.Context, query Query, troubledOnly bool) ([]*Webhook, string, error) {
+	if troubledOnly {
+		return list(ctx, p.db, webhooks, troubledWebhooks, webhookKind, query)
+	}
+	return list(ctx, p.db, webhooks, allWebhooks, webhookKind, query)
+}
+
+// DeadLetters lists dead letters, and the next page's token.
+func (p *Pusher) DeadLetters(ctx context.Context, query Query) ([]*DeadLetter, string, error) {
+	return list(ctx, p.db, deadLetters, allDeadLetters, deadLetterKind, query)
+}
+
+// DeadLettersOf lists one webhook's dead letters, last event first, and the next page's token.
+func (p *Pusher) DeadLettersOf(ctx context.Context, webhookID string, query Query) (letters []*DeadLetter, next string, err error) {
+	owner := store.AgentOf(webhookID)
+	ids, err := p.db.List(ctx, owner, store.Page{Prefix: deadOf(webhookID), After: query.After, Limit: query.Limit + 1, Reverse: true})
+	if err != nil {
+		return nil, "", err
+	}
+	ids, next = store.CutPage(ids, query.Limit)
+	for i, position := range ids {
+		_, ids[i], _ = strings.Cut(position, ":")
+	}
+	letters, err = deadLetters.ReadAll(ctx, p.db, owner, ids)
+	return letters, next, err
+}
+
+func list[T any](ctx context.Context, db *store.DB, table store.Table[T], index, kind string, query Query) ([]*T, string, error) {
+	ids, next, err := listIDs(ctx, db, index, kind, query)
+	if err != nil {
+		return nil, "", err
+	}
+	keys := make([]store.Key, len(ids))
+	for i, id := range ids {
+		keys[i] = store.Key{Owner: store.AgentOf(id), Name: table.Name(id)}
+	}
+	values, err := table.ReadKeys(ctx, db, keys)
+	return values, next, err
+}
+
+func listIDs(ctx context.Context, db *store.DB, index, kind string, query Query) (ids []string, next string, err error) {
+	page := store.Page{Prefix: index, After: query.After, Limit: query.Limit + 1, Reverse: true}
+	var start string
+	if query.Agent == "" {
+		ids, err = db.ListShared(ctx, page)
+	} else {
+		start = store.IDPrefix(kind, query.Agent)
+		page.Prefix += start
+		ids, err = db.List(ctx, store.Shared(query.Agent), page)
+	}
+	ids, next = store.CutPage(ids, query.Limit)
+	for i := range ids {
+		ids[i] = start + ids[i]
+	}
+	return ids, next, err
+}
+
+// Purge removes an agent's webhooks and dead letters, so that dropping the agent leaves
+// nothing of them in the shared indexes.
+func (p *Pusher) Purge(ctx context.Context, owner string) error {
+	if err := p.updateEach(ctx, owner, allWebhooks, webhookKind, Remove); err != nil {
+		return err
+	}
+	return p.updateEach(ctx, owner, allDeadLetters, deadLetterKind, func(tx *store.Tx, id string) { takeDeadLetter(tx, id) })
+}
+
+// updateEach runs change, in a transaction each, on all of an agent's ids in a shared index.
+func (p *Pusher) updateEach(ctx context.Context, owner, index, kind string, change func(*store.Tx, string)) error {
+	query := Query{Agent: owner, Limit: 128}
+	for {
+		ids, next, err := listIDs(ctx, p.db, index, kind, query)
+		if err != nil {
+			return err
+		}
+		var changes errgroup.Group
+		for _, id := range ids {
+			changes.Go(func() error {
+				return p.db.Update(ctx, owner, func(tx *store.Tx) error {
+					tx.Drains()
+					change(tx, id)
+					return nil
+				})
+			})
+		}
+		if err := changes.Wait(); err != nil || next == "" {
+			return err
+		}
+		query.After = next
+	}
+}

@@ -1,0 +1,82 @@
+// Package push delivers events to webhooks: at least once, in order for each webhook, and
+// signed. An event is queued in the same commit as the change that caused it, so a crash can
+// repeat a delivery but cannot lose one. A retry has the same id and the same bytes.
+//
+// Bodies are opaque. All that differs between kinds of webhook is a [Profile].
+package push
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/a2apush/a2apush/push/egress"
+	"github.com/a2apush/a2apush/push/keyring"
+	"github.com/a2apush/a2apush/store"
+)
+
+const (
+	deliveryJob = "deliver"
+
+	// DefaultMaxWaiting is how many events may wait for one webhook.
+	DefaultMaxWaiting = 100_000
+)
+
+// Options are what a [Pusher] works with.
+type Options struct {
+	DB     *store.DB
+	Keys   *keyring.Keyring
+	Egress *egress.Client
+	// RetryScale multiplies every retry delay. Zero means 1.
+	RetryScale float64
+	// MaxWaiting is how many events may wait for one webhook before the oldest becomes a
+	// dead letter. Zero means [DefaultMaxWaiting].
+	MaxWaiting int
+	// Observe, if set, is told of every attempt.
+	Observe func(Observation)
+}
+
+// Observation is one attempt, for metrics.
+type Observation struct {
+	Profile string
+	// Reason is empty if the event was delivered.
+	Reason Reason
+	// Took is how long the attempt lasted, and Lag how long ago its event was stored.
+	Took, Lag time.Duration
+}
+
+// Pusher keeps webhooks and works their queues off.
+type Pusher struct {
+	db       *store.DB
+	options  Options
+	profiles map[string]*Profile
+	inFlight inFlight
+	accepted acceptedHosts
+	// halts counts, for each partition, the changes after which a worker has to look at
+	// its webhook again before it sends more.
+	halts [store.Partitions]atomic.Uint64
+}
+
+// New returns a Pusher whose deliveries run as jobs of options.DB.
+func New(options Options) *Pusher {
+	options.RetryScale = cmp.Or(options.RetryScale, 1)
+	options.MaxWaiting = cmp.Or(options.MaxWaiting, DefaultMaxWaiting)
+	p := &Pusher{db: options.DB, options: options, profiles: map[string]*Profile{}}
+	p.db.Handle(deliveryJob, func(ctx context.Context, lease *store.Lease) error { return p.work(ctx, lease, nil) })
+	p.db.OnRetired(string(deadLetters), func(tx *store.Tx, id string) { takeDeadLetter(tx, id) })
+	for partition := range p.halts {
+		p.db.Watch(haltTopic(partition), func() { p.halts[partition].Add(1) })
+	}
+	return p
+}
+
+// Register makes a profile known, so that this node can deliver to its webhooks. Call it
+// before the DB runs.
+func (p *Pusher) Register(profile *Profile) { p.profiles[profile.Name] = profile }
+
+// Halt makes the workers of tx's owner ask their gate again before they send any more.
+func Halt(tx *store.Tx) { tx.Notify(haltTopic(store.PartitionOf(tx.Owner()))) }
+
+func haltTopic(partition int) string { return "halt:" + strconv.Itoa(partition) }

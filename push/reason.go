@@ -1,0 +1,45 @@
+package push
+
+import (
+	"errors"
+	"strconv"
+
+	"github.com/a2apush/a2apush/push/egress"
+)
+
+// Reason says why a challenge or an attempt failed, or why an event became a dead letter.
+// Besides the constants there is "http_" followed by a status code.
+type Reason string
+
+// Why a request failed.
+const (
+	RefusedURL          = Reason(egress.RefusedURL)
+	DeniedHost          = Reason(egress.DeniedHost)
+	Timeout             = Reason(egress.Timeout)
+	Network             = Reason(egress.Network)
+	BadHeader           = Reason(egress.BadHeader)
+	NoEcho       Reason = "no_echo"
+	TooLarge     Reason = "too_large"
+	NotConfirmed Reason = "not_confirmed"
+	Unsigned     Reason = "unsigned"
+)
+
+// Why an event became a dead letter without failing itself.
+const (
+	NotOwned     Reason = "not_owned"
+	TokenRevoked Reason = "token_revoked"
+	WasSuspended Reason = "suspended"
+	Overflow     Reason = "overflow"
+	Dropped      Reason = "dropped"
+	Unrenderable Reason = "unrenderable"
+)
+
+func statusReason(status int) Reason { return Reason("http_" + strconv.Itoa(status)) }
+
+// reasonOf returns the reason and the detail, which holds no secret, of an egress error.
+func reasonOf(err error) (Reason, string) {
+	if refusal, ok := errors.AsType[*egress.Error](err); ok {
+		return Reason(refusal.Reason), refusal.Detail
+	}
+	return Network, ""
+}

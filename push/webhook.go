@@ -1,0 +1,156 @@
+package push
+
+import (
+	"time"
+
+	"github.com/a2apush/a2apush/store"
+)
+
+const (
+	webhooks = store.Table[Webhook]("webhook")
+
+	webhookKind = "whk"
+
+	// Shared index prefixes and counters.
+	allWebhooks      = "webhook:"
+	troubledWebhooks = "troubled:"
+	stuckWebhooks    = "stuck:" // by the age of the oldest waiting event
+	waitingEvents    = "waiting"
+	troubledCount    = "troubled"
+)
+
+// State is whether a webhook gets deliveries.
+type State uint8
+
+// The states.
+const (
+	Active State = iota
+	// Unverified has not answered its handshake. Its events wait.
+	Unverified
+	// Suspended has run out of retries.
+	Suspended
+)
+
+// Webhook is an endpoint, its queue and its health. Times are Unix milliseconds, zero for never.
+type Webhook struct {
+	ID       string `cbor:"1,keyasint"`
+	Profile  string `cbor:"2,keyasint"`
+	TaskID   string `cbor:"3,keyasint,omitempty"`
+	ConfigID string `cbor:"4,keyasint,omitempty"`
+	URL      string `cbor:"5,keyasint"`
+	// Legacy is set if it was configured in A2A 0.3.
+	Legacy bool   `cbor:"6,keyasint,omitempty"`
+	Scheme string `cbor:"7,keyasint,omitempty"`
+	// Sealed holds the token and the credentials.
+	Sealed []byte `cbor:"8,keyasint,omitempty"`
+	// SetBy is the id of the token that configured it.
+	SetBy string `cbor:"9,keyasint,omitempty"`
+	SetAt int64  `cbor:"10,keyasint"`
+	// Revision tells one configuration from the next.
+	Revision uint64 `cbor:"11,keyasint"`
+
+	State State `cbor:"12,keyasint,omitempty"`
+	// Verification is why the last handshake failed.
+	Verification Reason `cbor:"13,keyasint,omitempty"`
+	// Held is set while the gate keeps the events waiting.
+	Held bool `cbor:"14,keyasint,omitempty"`
+	// Closing is set once a final event is queued.
+	Closing bool `cbor:"15,keyasint,omitempty"`
+	// Busy is set while a worker has it, or will at a set time.
+	Busy bool `cbor:"16,keyasint,omitempty"`
+
+	// Attempts counts the failures of the event at the head, and Failures all there were.
+	Attempts int    `cbor:"17,keyasint,omitempty"`
+	Failures uint64 `cbor:"18,keyasint,omitempty"`
+	// Deferrals counts how often in a row a limit put the next attempt off.
+	Deferrals    int    `cbor:"19,keyasint,omitempty"`
+	NextTry      int64  `cbor:"20,keyasint,omitempty"`
+	LastSuccess  int64  `cbor:"21,keyasint,omitempty"`
+	LastFailure  int64  `cbor:"22,keyasint,omitempty"`
+	LastReason   Reason `cbor:"23,keyasint,omitempty"`
+	FailingSince int64  `cbor:"24,keyasint,omitempty"`
+
+	// LastBuried is when it last made a dead letter.
+	LastBuried int64 `cbor:"27,keyasint,omitempty"`
+
+	Queue  queue   `cbor:"25,keyasint"`
+	Listed listing `cbor:"26,keyasint"`
+}
+
+// listing is what the shared indexes and counters say of a webhook.
+type listing struct {
+	Waiting    int   `cbor:"1,keyasint,omitempty"`
+	Troubled   bool  `cbor:"2,keyasint,omitempty"`
+	StuckSince int64 `cbor:"3,keyasint,omitempty"`
+}
+
+// Get returns a webhook of tx's owner, or nil. It must not be modified.
+func Get(tx *store.Tx, id string) *Webhook {
+	if id == "" {
+		return nil
+	}
+	return webhooks.Get(tx, id)
+}
+
+// RecordName returns the name of a webhook's record, for [store.Tx.Prefetch].
+func RecordName(id string) string { return webhooks.Name(id) }
+
+// Owner returns the agent that the webhook belongs to.
+func (w *Webhook) Owner() string { return store.AgentOf(w.ID) }
+
+// Waiting returns how many events have not been delivered yet.
+func (w *Webhook) Waiting() int { return w.Queue.Length }
+
+// Healthy reports whether it is active and its last attempt, if any, succeeded.
+func (w *Webhook) Healthy() bool { return w.State == Active && w.FailingSince == 0 }
+
+func (w *Webhook) save(tx *store.Tx) {
+	listed := listing{Waiting: w.Queue.Length, Troubled: !w.Healthy() || w.Held || w.Deferrals > 0}
+	if listed.Troubled && listed.Waiting > 0 {
+		listed.StuckSince = w.Queue.oldest(tx, w.ID)
+	}
+	w.relist(tx, listed)
+	webhooks.Put(tx, w.ID, w)
+}
+
+func (w *Webhook) relist(tx *store.Tx, now listing) {
+	was := w.Listed
+	w.Listed = now
+	if now.Waiting != was.Waiting {
+		tx.AddShared(waitingEvents, int64(now.Waiting-was.Waiting))
+	}
+	if now.Troubled && !was.Troubled {
+		tx.InsertShared(troubledWebhooks + w.ID)
+		tx.AddShared(troubledCount, 1)
+	} else if was.Troubled && !now.Troubled {
+		tx.RemoveShared(troubledWebhooks + w.ID)
+		tx.AddShared(troubledCount, -1)
+	}
+	if now.StuckSince == was.StuckSince {
+		return
+	}
+	stuck := func(since int64) string { return stuckWebhooks + store.Stamp(time.UnixMilli(since)) + w.ID }
+	if was.StuckSince != 0 {
+		tx.RemoveShared(stuck(was.StuckSince))
+	}
+	if now.StuckSince != 0 {
+		tx.InsertShared(stuck(now.StuckSince))
+	}
+}
+
+// Remove deletes a webhook, if it is there, with the events that wait for it. Its dead
+// letters and failed attempts stay until their retention ends.
+func Remove(tx *store.Tx, id string) {
+	w := Get(tx, id)
+	if w == nil {
+		return
+	}
+	w.Queue.discard(tx, id)
+	w.relist(tx, listing{})
+	webhooks.Delete(tx, id)
+	tx.RemoveShared(allWebhooks + id)
+	tx.Unschedule(deliveryJob, id)
+	if w.Busy {
+		Halt(tx)
+	}
+}
