@@ -1,0 +1,151 @@
+package a2a
+
+import (
+	"context"
+	"iter"
+	"net/http"
+
+	sdk "github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+
+	"github.com/a2apush/a2apush/a2a/wire"
+	"github.com/a2apush/a2apush/store"
+)
+
+// CallerFor returns the caller that stands for a user whom other code has authenticated.
+// Users are told apart by name.
+func CallerFor(user *a2asrv.User) Caller {
+	if user == nil || !user.Authenticated {
+		return Caller{}
+	}
+	return Caller{Owner: store.AgentIDFor(user.Name), User: user}
+}
+
+// RequestHandler returns the service as the SDK's interface, for its REST or gRPC transports.
+// The caller is the user of the request's a2asrv.CallContext, which an interceptor sets.
+// card answers GetExtendedAgentCard.
+func (s *Service) RequestHandler(card func(context.Context) (*sdk.AgentCard, error)) a2asrv.RequestHandler {
+	return requestHandler{s, card}
+}
+
+type requestHandler struct {
+	service *Service
+	card    func(context.Context) (*sdk.AgentCard, error)
+}
+
+func callerIn(ctx context.Context) *Caller {
+	call, ok := a2asrv.CallContextFrom(ctx)
+	if !ok {
+		return &Caller{}
+	}
+	caller := CallerFor(call.User)
+	caller.Header = http.Header{}
+	for name, values := range call.ServiceParams().List() {
+		caller.Header[http.CanonicalHeaderKey(name)] = values
+	}
+	if dialect, err := wire.ParseVersion(string(call.ProtocolVersion)); err == nil && call.ProtocolVersion != "" {
+		caller.Dialect = dialect
+	}
+	return &caller
+}
+
+func decoded(snapshot *Snapshot, err error) (*sdk.Task, error) {
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.Task()
+}
+
+func plain(config *Config, err error) (*sdk.PushConfig, error) {
+	if err != nil {
+		return nil, err
+	}
+	return config.PushConfig, nil
+}
+
+func events(replies iter.Seq2[Reply, error]) iter.Seq2[sdk.Event, error] {
+	return func(yield func(sdk.Event, error) bool) {
+		for reply, err := range replies {
+			var event sdk.Event
+			if err == nil {
+				event, err = reply.Event()
+			}
+			if !yield(event, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (h requestHandler) GetTask(ctx context.Context, req *sdk.GetTaskRequest) (*sdk.Task, error) {
+	return decoded(h.service.GetTask(ctx, callerIn(ctx), req))
+}
+
+func (h requestHandler) CancelTask(ctx context.Context, req *sdk.CancelTaskRequest) (*sdk.Task, error) {
+	return decoded(h.service.CancelTask(ctx, callerIn(ctx), req))
+}
+
+func (h requestHandler) ListTasks(ctx context.Context, req *sdk.ListTasksRequest) (*sdk.ListTasksResponse, error) {
+	page, err := h.service.ListTasks(ctx, callerIn(ctx), req)
+	if err != nil {
+		return nil, err
+	}
+	response := &sdk.ListTasksResponse{
+		Tasks: make([]*sdk.Task, len(page.Tasks)), TotalSize: page.TotalSize, PageSize: page.PageSize, NextPageToken: page.NextPageToken,
+	}
+	for i, snapshot := range page.Tasks {
+		if response.Tasks[i], err = snapshot.Task(); err != nil {
+			return nil, err
+		}
+	}
+	return response, nil
+}
+
+func (h requestHandler) SendMessage(ctx context.Context, req *sdk.SendMessageRequest) (sdk.SendMessageResult, error) {
+	reply, err := h.service.SendMessage(ctx, callerIn(ctx), req)
+	if err != nil {
+		return nil, err
+	}
+	event, err := reply.Event()
+	result, _ := event.(sdk.SendMessageResult)
+	return result, err
+}
+
+func (h requestHandler) SendStreamingMessage(ctx context.Context, req *sdk.SendMessageRequest) iter.Seq2[sdk.Event, error] {
+	return events(h.service.SendStreamingMessage(ctx, callerIn(ctx), req))
+}
+
+func (h requestHandler) SubscribeToTask(ctx context.Context, req *sdk.SubscribeToTaskRequest) iter.Seq2[sdk.Event, error] {
+	return events(h.service.SubscribeToTask(ctx, callerIn(ctx), req))
+}
+
+func (h requestHandler) CreateTaskPushConfig(ctx context.Context, config *sdk.PushConfig) (*sdk.PushConfig, error) {
+	return plain(h.service.CreateConfig(ctx, callerIn(ctx), config))
+}
+
+func (h requestHandler) GetTaskPushConfig(ctx context.Context, req *sdk.GetTaskPushConfigRequest) (*sdk.PushConfig, error) {
+	return plain(h.service.GetConfig(ctx, callerIn(ctx), req))
+}
+
+func (h requestHandler) ListTaskPushConfigs(ctx context.Context, req *sdk.ListTaskPushConfigRequest) (*sdk.ListTaskPushConfigResponse, error) {
+	configs, next, err := h.service.ListConfigs(ctx, callerIn(ctx), req)
+	if err != nil {
+		return nil, err
+	}
+	response := &sdk.ListTaskPushConfigResponse{Configs: make([]*sdk.PushConfig, len(configs)), NextPageToken: next}
+	for i, config := range configs {
+		response.Configs[i] = config.PushConfig
+	}
+	return response, nil
+}
+
+func (h requestHandler) DeleteTaskPushConfig(ctx context.Context, req *sdk.DeleteTaskPushConfigRequest) error {
+	return h.service.DeleteConfig(ctx, callerIn(ctx), req)
+}
+
+func (h requestHandler) GetExtendedAgentCard(ctx context.Context, _ *sdk.GetExtendedAgentCardRequest) (*sdk.AgentCard, error) {
+	if err := callerIn(ctx).Require(ReadOnly); err != nil {
+		return nil, err
+	}
+	return h.card(ctx)
+}

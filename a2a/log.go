@@ -1,0 +1,178 @@
+package a2a
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	sdk "github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2apush/a2apush/a2a/wire"
+	"github.com/a2apush/a2apush/store"
+)
+
+// A task's log is a row of segments, one for each commit. A segment is lines of A2A 1.0
+// StreamResponse JSON, so a line is at once the body of a push and an item of a stream.
+
+const (
+	// MaxEventBytes is the size of the largest event that a task takes.
+	MaxEventBytes = 16 << 20
+
+	segmentsPerRead = 128
+	lineBits        = 16
+)
+
+var errLogGone = errors.New("the task's events have been removed")
+
+// position is a line of the log. Both segments and lines count from 1.
+type position uint64
+
+func positionAt(segment uint64, line int) position { return position(segment<<lineBits | uint64(line)) }
+
+func (p position) segment() uint64 { return uint64(p) >> lineBits }
+
+func segmentName(taskID string, segment uint64) string {
+	return "log:" + taskID + ":" + strconv.FormatUint(segment, 10)
+}
+
+// entry is an event and its line.
+type entry struct {
+	event sdk.Event
+	line  []byte
+}
+
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
+// encoded returns what appendTo writes, in a slice of just that size.
+func encoded(appendTo func([]byte) ([]byte, error)) ([]byte, error) {
+	buffer, _ := scratch.Get().(*[]byte)
+	defer scratch.Put(buffer)
+	written, err := appendTo((*buffer)[:0])
+	if err != nil {
+		return nil, err
+	}
+	*buffer = written
+	return bytes.Clone(written), nil
+}
+
+// newEntry checks and encodes an event. It fills in missing ids and timestamps, on a copy.
+func newEntry(task sdk.TaskInfo, event sdk.Event, now time.Time) (entry, error) {
+	var claimed sdk.TaskInfo
+	var status *sdk.TaskStatus
+	switch e := event.(type) {
+	case *sdk.Task:
+		e, claimed = new(*e), e.TaskInfo()
+		e.ID, e.ContextID, event, status = task.TaskID, task.ContextID, e, &e.Status
+	case *sdk.TaskStatusUpdateEvent:
+		e, claimed = new(*e), e.TaskInfo()
+		e.TaskID, e.ContextID, event, status = task.TaskID, task.ContextID, e, &e.Status
+	case *sdk.TaskArtifactUpdateEvent:
+		if e.Artifact == nil {
+			return entry{}, invalidEvent("an artifact update has no artifact")
+		}
+		e, claimed = new(*e), e.TaskInfo()
+		e.TaskID, e.ContextID, event = task.TaskID, task.ContextID, e
+	case *sdk.Message:
+	default:
+		return entry{}, invalidEvent("an event is empty")
+	}
+	if cmp.Or(claimed.TaskID, task.TaskID) != task.TaskID || cmp.Or(claimed.ContextID, task.ContextID) != task.ContextID {
+		return entry{}, invalidEvent("an event names another task or context")
+	}
+	if status != nil {
+		if !slices.Contains(states[:], status.State) {
+			return entry{}, invalidEvent("a status has no known state")
+		}
+		if status.Timestamp == nil {
+			status.Timestamp = new(now)
+		}
+	}
+	line, err := encoded(func(dst []byte) ([]byte, error) { return wire.V1.AppendEvent(dst, event) })
+	if err != nil {
+		return entry{}, invalidEvent("an event cannot be encoded: " + err.Error())
+	}
+	if len(line) > MaxEventBytes {
+		return entry{}, invalidEvent(fmt.Sprintf("an event is larger than %d MiB", MaxEventBytes>>20))
+	}
+	return entry{event, line}, nil
+}
+
+func invalidEvent(problem string) error {
+	return sdk.NewError(sdk.ErrInvalidAgentResponse, "the agent's answer is invalid: "+problem)
+}
+
+// statusOf returns the status that an event sets, or nil.
+func statusOf(event sdk.Event) *sdk.TaskStatus {
+	switch e := event.(type) {
+	case *sdk.Task:
+		return &e.Status
+	case *sdk.TaskStatusUpdateEvent:
+		return &e.Status
+	}
+	return nil
+}
+
+func (t *Task) writeSegment(tx *store.Tx, entries []entry) {
+	segment := entries[0].line
+	if len(entries) > 1 {
+		lines := make([][]byte, len(entries))
+		for i := range entries {
+			lines[i] = entries[i].line
+		}
+		segment = bytes.Join(lines, []byte{'\n'})
+	}
+	t.End = positionAt(t.End.segment()+1, len(entries))
+	tx.Put(segmentName(t.ID, t.End.segment()), segment)
+}
+
+// readLog yields the lines past after, up to and including through.
+func (s *Service) readLog(ctx context.Context, taskID string, after, through position) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		owner := store.AgentOf(taskID)
+		for first := max(after.segment(), 1); after < through && first <= through.segment(); first += segmentsPerRead {
+			names := make([]string, min(segmentsPerRead, through.segment()-first+1))
+			for i := range names {
+				names[i] = segmentName(taskID, first+uint64(i))
+			}
+			segments, err := s.db.GetFrozen(ctx, owner, names...)
+			if err == nil && slices.ContainsFunc(segments, func(segment []byte) bool { return segment == nil }) {
+				err = errLogGone
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for i, segment := range segments {
+				at := positionAt(first+uint64(i), 0)
+				for line := range bytes.SplitSeq(segment, []byte{'\n'}) {
+					if at++; at > through || at > after && !yield(line, nil) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// foldLog returns the task as it was at a position.
+func (s *Service) foldLog(ctx context.Context, taskID string, through position) (*sdk.Task, error) {
+	var f folder
+	for line, err := range s.readLog(ctx, taskID, 0, through) {
+		if err != nil {
+			return nil, err
+		}
+		event, err := wire.V1.DecodeEvent(line)
+		if err != nil {
+			return nil, fmt.Errorf("the log of task %s is damaged: %s", taskID, err.Error())
+		}
+		f.apply(event)
+	}
+	return &f.task, nil
+}
