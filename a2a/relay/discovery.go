@@ -1,0 +1,85 @@
+package relay
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+)
+
+const (
+	cardLifetime     = time.Minute
+	discoveryTimeout = 10 * time.Second
+)
+
+// discovered is the upstream's card and the endpoint that follows from it.
+type discovered struct {
+	card     *card
+	endpoint endpoint
+	expires  time.Time
+}
+
+// discovery caches what is known of the upstream. The last good answer outlives any outage.
+type discovery struct {
+	upstream *upstream
+	flights  singleflight.Group
+	known    atomic.Pointer[discovered]
+	// doubted is set when a call fails in a way that a changed card would explain.
+	doubted atomic.Bool
+}
+
+// current waits for the upstream only if nothing is known or what is known is in doubt.
+func (d *discovery) current(ctx context.Context) (*discovered, error) {
+	known := d.known.Load()
+	if known != nil && !d.doubted.Load() {
+		if time.Now().After(known.expires) {
+			d.flights.DoChan("", d.refresh)
+		}
+		return known, nil
+	}
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case result := <-d.flights.DoChan("", d.refresh):
+		if known = d.known.Load(); known == nil {
+			return nil, result.Err
+		}
+		return known, nil
+	}
+}
+
+func (d *discovery) refresh() (any, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), discoveryTimeout)
+	defer cancel()
+	defer d.doubted.Store(false)
+
+	found, err := d.discover(ctx)
+	if err != nil {
+		d.upstream.warn("cannot read the upstream agent's card", err)
+		known := d.known.Load()
+		if known == nil {
+			return nil, err
+		}
+		found = *known
+	}
+	found.expires = time.Now().Add(cardLifetime)
+	d.known.Store(&found)
+	return nil, nil
+}
+
+func (d *discovery) discover(ctx context.Context) (discovered, error) {
+	card, err := d.upstream.fetchCard(ctx)
+	if err != nil {
+		return discovered{}, err
+	}
+	endpoint, err := d.upstream.locate(ctx, card)
+	return discovered{card: card, endpoint: endpoint}, err
+}
+
+// notice takes the outcome of a call as a hint that the card may have changed.
+func (d *discovery) notice(err error) {
+	if mayHaveMoved(err) {
+		d.doubted.Store(true)
+	}
+}

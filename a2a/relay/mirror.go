@@ -1,0 +1,237 @@
+package relay
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+
+	sdk "github.com/a2aproject/a2a-go/v2/a2a"
+)
+
+// mirror is our task as far as events have been emitted for it. It turns what the upstream
+// says into the events, under our ids, that bring the task up to date.
+type mirror struct {
+	ids sdk.TaskInfo
+	// references maps the upstream's task ids to ours. A caller sees no others.
+	references map[sdk.TaskID]sdk.TaskID
+
+	status    sdk.TaskStatus
+	metadata  map[string]any
+	artifacts map[sdk.ArtifactID]*heldArtifact
+	latest    sdk.ArtifactID
+	// seen holds the ids of the messages that the task has.
+	seen map[string]bool
+}
+
+type heldArtifact struct {
+	sdk.Artifact
+	// inherited is set until this run has written the artifact. Another run may have added
+	// to it since it was read, so only a replacement is sure to be right.
+	inherited bool
+}
+
+func newMirror(ids sdk.TaskInfo, stored *sdk.Task) *mirror {
+	m := &mirror{
+		ids: ids, status: sdk.TaskStatus{State: sdk.TaskStateSubmitted},
+		references: map[sdk.TaskID]sdk.TaskID{}, metadata: map[string]any{},
+		artifacts: map[sdk.ArtifactID]*heldArtifact{}, seen: map[string]bool{},
+	}
+	if stored == nil {
+		return m
+	}
+	m.status = stored.Status
+	maps.Copy(m.metadata, stored.Metadata)
+	for _, artifact := range stored.Artifacts {
+		m.hold(artifact).inherited = true
+	}
+	for _, message := range stored.History {
+		m.seen[message.ID] = true
+	}
+	if message := stored.Status.Message; message != nil {
+		m.seen[message.ID] = true
+	}
+	return m
+}
+
+func (m *mirror) hold(artifact *sdk.Artifact) *heldArtifact {
+	held := &heldArtifact{Artifact: *artifact}
+	held.Parts = slices.Clip(held.Parts) // Emitted events are shared, so appending must copy.
+	m.artifacts[artifact.ID], m.latest = held, artifact.ID
+	return held
+}
+
+// submitted is the task as it begins. first is the upstream's first answer.
+func (m *mirror) submitted(message *sdk.Message, first sdk.Event) *sdk.Task {
+	task := sdk.NewSubmittedTask(m.ids, message)
+	if theirs, ok := first.(*sdk.Task); ok {
+		task.Metadata = theirs.Metadata
+		maps.Copy(m.metadata, theirs.Metadata)
+	}
+	return task
+}
+
+// message returns an agent's message under our ids.
+func (m *mirror) message(theirs *sdk.Message) *sdk.Message {
+	if theirs == nil {
+		return nil
+	}
+	ours := *theirs
+	ours.TaskID, ours.ContextID, ours.ReferenceTasks = m.ids.TaskID, m.ids.ContextID, nil
+	ours.Role = cmp.Or(ours.Role, sdk.MessageRoleAgent)
+	if ours.ID == "" {
+		ours.ID = sdk.NewMessageID()
+	}
+	for _, id := range theirs.ReferenceTasks {
+		if known, ok := m.references[id]; ok {
+			ours.ReferenceTasks = append(ours.ReferenceTasks, known)
+		}
+	}
+	return &ours
+}
+
+// state reads the upstream's state. Our task never goes back to submitted, and is never unknown.
+func (m *mirror) state(theirs sdk.TaskState) sdk.TaskState {
+	if theirs == sdk.TaskStateUnspecified || theirs == sdk.TaskStateSubmitted && m.status.State != theirs {
+		return sdk.TaskStateWorking
+	}
+	return theirs
+}
+
+func (m *mirror) statusEvent(status sdk.TaskStatus, metadata map[string]any) sdk.Event {
+	event := sdk.NewStatusUpdateEvent(m.ids, m.state(status.State), m.message(status.Message))
+	event.Status.Timestamp = cmp.Or(status.Timestamp, event.Status.Timestamp)
+	event.Metadata = metadata
+	m.status = event.Status
+	maps.Copy(m.metadata, metadata)
+	if message := event.Status.Message; message != nil {
+		m.seen[message.ID] = true
+	}
+	return event
+}
+
+// artifactEvent returns nil for an update that holds nothing.
+func (m *mirror) artifactEvent(update sdk.TaskArtifactUpdateEvent) sdk.Event {
+	update.TaskID, update.ContextID = m.ids.TaskID, m.ids.ContextID
+	artifact := update.Artifact
+	if artifact.ID == "" && update.Append {
+		artifact.ID = m.latest
+	}
+	artifact.ID = cmp.Or(artifact.ID, positionalID(len(m.artifacts)))
+	held := m.artifacts[artifact.ID]
+	switch {
+	case len(artifact.Parts) == 0:
+		return nil
+	case held != nil && update.Append:
+		held.Parts = append(held.Parts, artifact.Parts...)
+	default:
+		update.Append = false
+		m.hold(artifact)
+	}
+	return &update
+}
+
+// positionalID names an artifact that the upstream gave no id of its own.
+func positionalID(index int) sdk.ArtifactID {
+	return sdk.ArtifactID("artifact-" + strconv.Itoa(index+1))
+}
+
+// catchUp returns the events that a snapshot of the upstream's task implies: missed
+// messages, artifacts and last the status. sent is the upstream's id of the caller's latest message.
+func (m *mirror) catchUp(task *sdk.Task, sent string) []sdk.Event {
+	var events []sdk.Event
+	for _, message := range m.missedMessages(task, sent) {
+		events = append(events, m.statusEvent(sdk.TaskStatus{State: sdk.TaskStateWorking, Message: message}, nil))
+	}
+	changedMetadata := maps.Clone(task.Metadata)
+	maps.DeleteFunc(changedMetadata, func(key string, value any) bool {
+		held, ok := m.metadata[key]
+		return ok && reflect.DeepEqual(held, value)
+	})
+	artifacts := m.changedArtifacts(task)
+	status, changed := task.Status, m.statusDiffers(task.Status)
+	if !changed {
+		status = sdk.TaskStatus{State: m.status.State}
+	}
+	switch {
+	case !changed && len(changedMetadata) == 0:
+		return append(events, artifacts...)
+	case m.state(status.State) == sdk.TaskStateWorking: // Work begins before it has results.
+		return append(append(events, m.statusEvent(status, changedMetadata)), artifacts...)
+	default:
+		return append(append(events, artifacts...), m.statusEvent(task.Status, changedMetadata))
+	}
+}
+
+// missedMessages are the agent's messages in the history, after the last one that is known.
+func (m *mirror) missedMessages(task *sdk.Task, sent string) []*sdk.Message {
+	var missed []*sdk.Message
+	for _, message := range slices.Backward(task.History) {
+		current := task.Status.Message != nil && task.Status.Message.ID == message.ID
+		if message.ID == "" || current {
+			continue
+		}
+		if message.ID == sent || m.seen[message.ID] {
+			break
+		}
+		if message.Role != sdk.MessageRoleUser {
+			missed = append(missed, message)
+		}
+	}
+	slices.Reverse(missed)
+	return missed
+}
+
+// statusDiffers leaves timestamps and message ids aside, which some agents make anew for every answer.
+func (m *mirror) statusDiffers(status sdk.TaskStatus) bool {
+	if m.state(status.State) != m.status.State {
+		return true
+	}
+	theirs, ours := status.Message, m.status.Message
+	switch {
+	case theirs == nil:
+		return false
+	case ours != nil && sameParts(ours.Parts, theirs.Parts):
+		m.seen[theirs.ID] = true
+		return false
+	case theirs.ID == "", ours != nil && ours.ID == theirs.ID:
+		return true
+	}
+	return !m.seen[theirs.ID] // An earlier message means that the upstream's store is behind its stream.
+}
+
+func (m *mirror) changedArtifacts(task *sdk.Task) []sdk.Event {
+	var events []sdk.Event
+	listed := make(map[sdk.ArtifactID]bool, len(task.Artifacts))
+	for i, artifact := range task.Artifacts {
+		if artifact.ID == "" || listed[artifact.ID] {
+			artifact.ID += positionalID(i)
+		}
+		listed[artifact.ID] = true
+		update := sdk.TaskArtifactUpdateEvent{Artifact: artifact, LastChunk: task.Status.State == sdk.TaskStateCompleted}
+		if held := m.artifacts[artifact.ID]; held != nil && held.agreesWith(artifact) {
+			switch have := len(held.Parts); {
+			case len(artifact.Parts) == have, len(artifact.Parts) < have && !task.Status.State.Terminal():
+				continue
+			case len(artifact.Parts) > have && !held.inherited:
+				update.Append, update.Artifact = true, &sdk.Artifact{ID: artifact.ID, Parts: artifact.Parts[have:]}
+			}
+		}
+		if event := m.artifactEvent(update); event != nil {
+			events = append(events, event)
+		}
+	}
+	return events
+}
+
+// agreesWith reports whether the two differ at most in that one has more parts.
+func (h *heldArtifact) agreesWith(other *sdk.Artifact) bool {
+	common := min(len(h.Parts), len(other.Parts))
+	return h.Name == other.Name && h.Description == other.Description && slices.Equal(h.Extensions, other.Extensions) &&
+		reflect.DeepEqual(h.Metadata, other.Metadata) && sameParts(h.Parts[:common], other.Parts[:common])
+}
+
+func sameParts(a, b sdk.ContentParts) bool {
+	return slices.EqualFunc(a, b, func(a, b *sdk.Part) bool { return reflect.DeepEqual(a, b) })
+}

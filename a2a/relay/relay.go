@@ -1,0 +1,90 @@
+// Package relay fronts an A2A agent of either generation. A Relay is an executor that passes
+// each message to the agent at most once, and follows the task there by stream or by polling
+// until it ends, across broken connections and restarts.
+//
+// The agent sees one client. Callers are kept apart because no id of theirs is passed on as
+// given: each is looked up in the notes of the task service, which knows whose it is.
+package relay
+
+import (
+	"context"
+	"iter"
+	"log/slog"
+	"net/http"
+
+	sdk "github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+
+	"github.com/a2apush/a2apush/a2a"
+)
+
+// Options say which agent to front.
+type Options struct {
+	// URL is the agent's base URL, its JSON-RPC endpoint or its card. Without a scheme it is
+	// https, or http for a local or private host. A user and password are sent as Basic authentication.
+	URL string
+	// Header goes with every request to URL's origin, and nowhere else.
+	Header http.Header
+	// HTTPClient replaces the default client, for instance to trust a private CA. Its Timeout
+	// would cut streams short and is best left zero. Its redirect policy is not used.
+	HTTPClient *http.Client
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
+}
+
+// Relay is the executor. It needs the notes that the a2a package's task service puts in each context.
+type Relay struct {
+	upstream  *upstream
+	discovery *discovery
+}
+
+var (
+	_ a2asrv.AgentExecutor = (*Relay)(nil)
+	_ a2a.Resumer          = (*Relay)(nil)
+)
+
+// New checks the options. It does not contact the agent.
+func New(options Options) (*Relay, error) {
+	upstream, err := newUpstream(options)
+	if err != nil {
+		return nil, err
+	}
+	return &Relay{upstream: upstream, discovery: &discovery{upstream: upstream}}, nil
+}
+
+// Card returns the agent's card without its interfaces, security and signatures. The card is
+// read again when it is a minute old, and the last good one is kept while the agent is down.
+func (r *Relay) Card(ctx context.Context) (*sdk.AgentCard, error) {
+	known, err := r.discovery.current(ctx)
+	if err != nil {
+		return nil, sdk.NewError(sdk.ErrInternalError, describe(err))
+	}
+	return known.card.description(), nil
+}
+
+// Execute passes a message on and follows its task.
+func (r *Relay) Execute(ctx context.Context, task *a2asrv.ExecutorContext) iter.Seq2[sdk.Event, error] {
+	return r.events(ctx, task, (*run).send)
+}
+
+// Resume takes up a task whose run was lost. It sends no message.
+func (r *Relay) Resume(ctx context.Context, task *a2asrv.ExecutorContext) iter.Seq2[sdk.Event, error] {
+	return r.events(ctx, task, (*run).resume)
+}
+
+// Cancel asks the agent to cancel a task.
+func (r *Relay) Cancel(ctx context.Context, task *a2asrv.ExecutorContext) iter.Seq2[sdk.Event, error] {
+	return r.events(ctx, task, (*run).cancel)
+}
+
+func (r *Relay) events(ctx context.Context, task *a2asrv.ExecutorContext, job func(*run) error) iter.Seq2[sdk.Event, error] {
+	return func(yield func(sdk.Event, error) bool) {
+		run, err := newRun(ctx, r, task, yield)
+		if err == nil {
+			err = job(run)
+		}
+		if err != nil && ctx.Err() == nil && (run == nil || !run.over) {
+			yield(nil, err)
+		}
+	}
+}

@@ -1,0 +1,136 @@
+package relay
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// upstream makes HTTP requests, and keeps the credential to the origin that the operator named.
+type upstream struct {
+	address    *url.URL
+	origin     string
+	credential http.Header
+	client     *http.Client
+	redactor   *strings.Replacer
+	log        *slog.Logger
+}
+
+func newUpstream(options Options) (*upstream, error) {
+	address, err := parseAddress(options.URL)
+	if err != nil {
+		return nil, err
+	}
+	header, err := credential(options.Header, address.User)
+	if err != nil {
+		return nil, err
+	}
+	address.User = nil
+
+	client := &http.Client{Transport: newTransport()}
+	if options.HTTPClient != nil {
+		*client = *options.HTTPClient
+	}
+	client.CheckRedirect = stayOnOrigin
+	log := options.Logger
+	if log == nil {
+		log = slog.Default()
+	}
+	return &upstream{
+		address: address, origin: origin(address), credential: header, client: client,
+		redactor: newRedactor(header, address.Query()), log: log.With("upstream", origin(address)),
+	}, nil
+}
+
+func newTransport() *http.Transport {
+	return &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 10 * time.Second,
+		ForceAttemptHTTP2:   true,
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+		MaxIdleConnsPerHost: 256,
+		// Node and Uvicorn close an idle connection after five seconds. A message written at
+		// that moment would have an unknown outcome.
+		IdleConnTimeout: 4 * time.Second,
+	}
+}
+
+// stayOnOrigin follows a redirect only within its origin, and only if it keeps the method.
+func stayOnOrigin(next *http.Request, earlier []*http.Request) error {
+	const most = 5
+	if first := earlier[0]; len(earlier) > most || origin(next.URL) != origin(first.URL) || next.Method != first.Method {
+		return http.ErrUseLastResponse
+	}
+	return nil
+}
+
+// request fails with errUnreachable only if no byte of it can have reached the upstream.
+// net/http repeats a POST only when it wrote none of it, and then asks for a connection anew.
+func (u *upstream) request(ctx context.Context, method string, target *url.URL, header http.Header, body []byte) (*http.Response, error) {
+	var connecting atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { connecting.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) { connecting.Store(false) },
+	})
+	request, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errUnreachable, withoutURL(err))
+	}
+	request.Header = header
+	if origin(target) == u.origin {
+		maps.Copy(request.Header, u.credential)
+		if host := u.credential.Get("Host"); host != "" {
+			request.Host = host
+		}
+	}
+	response, err := u.client.Do(request)
+	switch {
+	case err == nil:
+		return response, nil
+	case connecting.Load():
+		return nil, fmt.Errorf("%w: %w", errUnreachable, withoutURL(err))
+	default:
+		return nil, fmt.Errorf("%w: %w", errBroken, withoutURL(err))
+	}
+}
+
+// withoutURL drops the URL from an error of net/http, since its path or query may be secret.
+func withoutURL(err error) error {
+	var located *url.Error
+	if errors.As(err, &located) {
+		return located.Err
+	}
+	return err
+}
+
+func readAtMost(r io.Reader, limit int) ([]byte, error) {
+	body, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
+	if len(body) > limit {
+		return nil, errTooLarge
+	}
+	return body, err
+}
+
+// quote makes the upstream's own words safe to pass on: short, and without the credential.
+func (u *upstream) quote(text string) string {
+	const longest = 1000
+	text = u.redactor.Replace(text)
+	return strings.ToValidUTF8(text[:min(len(text), longest)], "")
+}
+
+func (u *upstream) warn(message string, err error, attrs ...slog.Attr) {
+	attrs = append(attrs, slog.String("error", u.quote(err.Error())))
+	u.log.LogAttrs(context.Background(), slog.LevelWarn, message, attrs...)
+}
