@@ -16,10 +16,11 @@ import (
 // draft is what the batch under way will write. Cells reach the Pebble batch last, so that
 // one which many commits change is written once.
 type draft struct {
-	batch   *pebble.Batch
-	cells   map[address]cell
-	dropped []string
-	key     []byte
+	batch    *pebble.Batch
+	cells    map[address]cell
+	inserted []store.Key
+	dropped  []string
+	key      []byte
 }
 
 // Commit applies a batch with one synced write, or with none if nothing changes.
@@ -129,6 +130,7 @@ func (s *Store) stage(writes []store.Write) error {
 		case store.OpDelete:
 			d.cells[address{w.Key, kindRecord}] = cell{}
 		case store.OpInsert:
+			d.inserted = append(d.inserted, w.Key)
 			err = d.batch.Set(d.encode(w.Key, kindEntry), nil, nil)
 		case store.OpRemove:
 			err = d.batch.Delete(d.encode(w.Key, kindEntry), nil)
@@ -176,6 +178,7 @@ func (s *Store) write() error {
 	s.mu.Lock()
 	previous := s.view
 	s.view = next
+	s.gaps.narrow(s.draft.inserted)
 	if len(s.draft.dropped) > 0 {
 		s.recent = cache{}
 	}

@@ -51,6 +51,7 @@ type Store struct {
 	mu     sync.RWMutex
 	view   *view // nil once closed
 	recent cache
+	gaps   gaps
 }
 
 var _ store.Backend = (*Store)(nil)

@@ -41,12 +41,6 @@ func (s *Store) holdView() (*view, error) {
 	return s.view, nil
 }
 
-func (s *Store) currentView() (*view, error) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.holdView()
-}
-
 // Get reads records, all at one moment.
 func (s *Store) Get(_ context.Context, keys []store.Key) ([]store.Record, error) {
 	records := make([]store.Record, len(keys))
@@ -127,26 +121,40 @@ func (s *Store) Count(_ context.Context, r store.Range) (int64, error) {
 
 // walk visits the names in r until visit returns false.
 func (s *Store) walk(r store.Range, visit func(name []byte) bool) error {
-	if r.From >= r.To {
-		return nil
+	var pending *gap
+	s.mu.RLock()
+	v, err := s.holdView()
+	if err == nil {
+		r.From, pending = s.gaps.survey(r)
 	}
-	v, err := s.currentView()
+	s.mu.RUnlock()
 	if err != nil {
 		return err
 	}
 	defer v.release()
+	if pending == nil {
+		return nil
+	}
 	entries, err := v.NewIter(&pebble.IterOptions{
 		LowerBound: encodeKey(r.Owner, kindEntry, r.From),
 		UpperBound: encodeKey(r.Owner, kindEntry, r.To),
 	})
 	if err != nil {
+		s.gaps.settle(r.Owner, pending, "", false)
 		return unavailable(err)
 	}
+	name := func() []byte { return entries.Key()[keyLength(r.Owner, ""):] }
 	first, next := entries.First, entries.Next
 	if r.Reverse {
 		first, next = entries.Last, entries.Prev
 	}
-	for more := first(); more && visit(entries.Key()[keyLength(r.Owner, ""):]); {
+	more, head := first(), r.To
+	keep := !r.Reverse && entries.Error() == nil && entries.Stats().InternalStats.PointCount > worthRemembering
+	if keep && more {
+		head = string(name())
+	}
+	s.gaps.settle(r.Owner, pending, head, keep)
+	for more && visit(name()) {
 		more = next()
 	}
 	return unavailable(entries.Close())
@@ -154,7 +162,9 @@ func (s *Store) walk(r store.Range, visit func(name []byte) bool) error {
 
 // Dump visits the writes that would rebuild the store.
 func (s *Store) Dump(ctx context.Context, visit func(store.Write) error) error {
-	v, err := s.currentView()
+	s.mu.RLock()
+	v, err := s.holdView()
+	s.mu.RUnlock()
 	if err != nil {
 		return err
 	}

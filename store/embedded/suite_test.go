@@ -1,6 +1,7 @@
 package embedded_test
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
@@ -29,6 +30,22 @@ func must(t testing.TB, err error) {
 func TestSuite(t *testing.T) {
 	t.Parallel()
 	storetest.Run(t, func(t *testing.T) store.Backend { return open(t, vfs.Default, t.TempDir()) })
+}
+
+// BenchmarkQueueHead reads the head of a queue from which many entries have been removed.
+func BenchmarkQueueHead(b *testing.B) {
+	s := open(b, vfs.Default, b.TempDir())
+	for _, op := range []store.Op{store.OpInsert, store.OpRemove} {
+		var writes []store.Write
+		for i := range 20_000 {
+			writes = append(writes, store.Write{Op: op, Key: store.Key{Owner: "owner", Name: strconv.Itoa(i)}})
+		}
+		storetest.Apply(b, s, storetest.Writing(writes...))
+	}
+	for b.Loop() {
+		_, err := s.Scan(b.Context(), []store.Range{{Owner: "owner", To: "z", Limit: 1}})
+		must(b, err)
+	}
 }
 
 func Benchmark(b *testing.B) {

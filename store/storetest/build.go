@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/a2apush/a2apush/store"
 )
@@ -87,4 +88,25 @@ func Contents(t testing.TB, b store.Backend) []string {
 
 func describe(w store.Write) string {
 	return fmt.Sprintf("%q op=%d version=%d delta=%d %q", w.Key, w.Op, w.Version, w.Delta, w.Value)
+}
+
+// Mismatch returns nil if got is or wraps want, and otherwise says how they differ.
+func Mismatch(got, want error) error {
+	if errors.Is(got, want) {
+		return nil
+	}
+	return errors.New(fmt.Sprint("got ", got, ", want ", want))
+}
+
+// Eventually repeats try until it succeeds. A store gives no sign that it has recovered
+// other than working.
+func Eventually(t testing.TB, try func() error) {
+	t.Helper()
+	deadline := time.Now().Add(30 * time.Second)
+	for err := try(); err != nil; err = try() {
+		if time.Now().After(deadline) {
+			t.Fatal(err)
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }
