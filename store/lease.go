@@ -176,17 +176,14 @@ func (tx *Tx) extend(job Job) {
 	tx.Drains()
 }
 
-// end stops the renewals, and reports whether it was the one to do so.
+// end stops the renewals, and reports whether there were any to stop.
 func (l *Lease) end() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.ended {
-		return false
-	}
-	l.ended = true
-	if l.renewal != nil {
+	kept := !l.ended && l.renewal != nil
+	if l.ended = true; kept {
 		l.renewal.Stop()
 		l.db.scheduler.hold(l.token, false)
 	}
-	return true
+	return kept
 }
