@@ -7,17 +7,18 @@ import (
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2apush/a2apush/a2a"
 	"github.com/a2apush/a2apush/a2a/wire"
 )
 
 // extensions are declared on every card.
 var extensions = []sdk.AgentExtension{
 	{
-		URI:         wire.VerifyExtension,
+		URI:         a2a.VerifyExtension,
 		Description: "Push config answers say whether the webhook passed its challenge (verified) and, if not, why (verification).",
 	},
 	{
-		URI:         wire.HealthExtension,
+		URI:         a2a.HealthExtension,
 		Description: "Push config answers report the webhook's state, waiting events, dead letters and last results (delivery).",
 	},
 }

@@ -29,14 +29,6 @@ const (
 	MaxIDLength = 1024
 )
 
-// The URIs of the extensions that add members to push config answers.
-const (
-	// VerifyExtension adds "verified" and, after a failed challenge, "verification".
-	VerifyExtension = "https://doubleagent.so/a2a/ext/verify/v1"
-	// HealthExtension adds "delivery".
-	HealthExtension = "https://github.com/a2apush/a2apush/ext/health/v1"
-)
-
 // Dialect is a version of A2A's JSON.
 type Dialect uint8
 

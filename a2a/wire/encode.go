@@ -30,6 +30,12 @@ func (d Dialect) AppendMessage(dst []byte, message *sdk.Message) ([]byte, error)
 // StreamResponse, in 0.3 bare. A 0.3 status update is final when the task has ended or
 // waits for input.
 func (d Dialect) AppendEvent(dst []byte, event sdk.Event) ([]byte, error) {
+	return d.AppendStreamEvent(dst, event, false)
+}
+
+// AppendStreamEvent is [Dialect.AppendEvent] for a stream. If staysOpen, the stream goes on
+// while the task waits for input, so only the task's end is final.
+func (d Dialect) AppendStreamEvent(dst []byte, event sdk.Event, staysOpen bool) ([]byte, error) {
 	e := d.encoder(dst)
 	switch event := event.(type) {
 	case *sdk.Task:
@@ -40,7 +46,7 @@ func (d Dialect) AppendEvent(dst []byte, event sdk.Event) ([]byte, error) {
 		e.message(event)
 	case *sdk.TaskStatusUpdateEvent:
 		e.inV1(`{"statusUpdate":`)
-		e.statusUpdate(event)
+		e.statusUpdate(event, staysOpen)
 	case *sdk.TaskArtifactUpdateEvent:
 		e.inV1(`{"artifactUpdate":`)
 		e.artifactUpdate(event)
@@ -120,7 +126,7 @@ func (e *encoder) status(s sdk.TaskStatus) {
 	e.raw("}")
 }
 
-func (e *encoder) statusUpdate(u *sdk.TaskStatusUpdateEvent) {
+func (e *encoder) statusUpdate(u *sdk.TaskStatusUpdateEvent, staysOpen bool) {
 	if u == nil {
 		e.fail("a status update is nil")
 		return
@@ -129,7 +135,7 @@ func (e *encoder) statusUpdate(u *sdk.TaskStatusUpdateEvent) {
 	e.raw(`,"status":`)
 	e.status(u.Status)
 	if e.dialect == V03 {
-		e.flag(`,"final":`, u.Status.State.Terminal() || u.Status.State == sdk.TaskStateInputRequired)
+		e.flag(`,"final":`, u.Status.State.Terminal() || u.Status.State == sdk.TaskStateInputRequired && !staysOpen)
 	}
 	e.metadata(u.Metadata)
 	e.raw("}")

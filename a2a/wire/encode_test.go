@@ -60,6 +60,16 @@ func TestTimestampsAreUTCMilliseconds(t *testing.T) {
 	equal(t, "status", string(got), `{"state":"unknown","timestamp":"2030-01-02T02:04:05.007Z"}`)
 }
 
+func TestWaitingForInputIsFinalUnlessTheStreamStaysOpen(t *testing.T) {
+	final := func(state sdk.TaskState, staysOpen bool) bool {
+		update := &sdk.TaskStatusUpdateEvent{Status: sdk.TaskStatus{State: state}}
+		return parsed[struct{ Final bool }](t, must(wire.V03.AppendStreamEvent(nil, update, staysOpen))).Final
+	}
+	equal(t, "input required", final(sdk.TaskStateInputRequired, false), true)
+	equal(t, "input required, staying open", final(sdk.TaskStateInputRequired, true), false)
+	equal(t, "failed, staying open", final(sdk.TaskStateFailed, true), true)
+}
+
 func TestEmptyContent(t *testing.T) {
 	for _, d := range dialects {
 		want := holding(sdk.NewDataPart(nil), sdk.NewRawPart([]byte{}), sdk.NewTextPart(""))
