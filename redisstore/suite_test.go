@@ -2,6 +2,7 @@ package redisstore_test
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"testing"
 	"time"
@@ -31,16 +32,59 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// eventually polls, because a store gives no sign that it has recovered other than working.
-func eventually(t *testing.T, try func() error) {
+func awaitPing(t *testing.T, s store.Backend, want error) {
 	t.Helper()
-	deadline := time.Now().Add(30 * time.Second)
-	for err := try(); err != nil; err = try() {
-		if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-		time.Sleep(10 * time.Millisecond)
+	storetest.Eventually(t, func() error { return storetest.Mismatch(s.Ping(t.Context()), want) })
+}
+
+// increment adds one to a counter, with no guard that could hide a repeat.
+func increment(k store.Key) []store.Commit {
+	return []store.Commit{storetest.Writing(storetest.Add(k, 1))}
+}
+
+func expectCount(t *testing.T, s store.Backend, k store.Key, want int64) {
+	t.Helper()
+	if got := storetest.Counter(t, s, k); got != want {
+		t.Fatalf("%q counts %d, want %d", k, got, want)
 	}
+}
+
+// awaitCommits waits until every partition takes a commit.
+func awaitCommits(t *testing.T, s store.Backend) {
+	t.Helper()
+	batch := make([]store.Commit, store.Partitions)
+	for p := range batch {
+		batch[p] = storetest.Guarded(store.Key{Owner: storetest.OwnerIn(p), Name: "absent"}, 0)
+	}
+	storetest.Eventually(t, func() error { return errors.Join(s.Commit(t.Context(), batch)...) })
+}
+
+// listen returns the topics that s hears, once it has subscribed.
+func listen(t *testing.T, s store.Backend) <-chan string {
+	t.Helper()
+	heard := make(chan string, 100)
+	s.Listen(func(topic string) { heard <- topic })
+	expectHeard(t, heard, "")
+	return heard
+}
+
+func expectHeard(t *testing.T, heard <-chan string, topics ...string) {
+	t.Helper()
+	for _, want := range topics {
+		select {
+		case got := <-heard:
+			if got != want {
+				t.Fatalf("heard %q, want %q", got, want)
+			}
+		case <-time.After(30 * time.Second):
+			t.Fatalf("never heard %q", want)
+		}
+	}
+}
+
+func hinting(c store.Commit, topics ...string) store.Commit {
+	c.Hints = topics
+	return c
 }
 
 func flush(ctx context.Context, client *redis.Client) error { return client.FlushAll(ctx).Err() }

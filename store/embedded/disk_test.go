@@ -113,6 +113,37 @@ func TestLowSpaceAdmitsOnlyDraining(t *testing.T) {
 	storetest.Apply(t, s, put(4)...)
 }
 
+// smallDisk has room for 8 MiB of tables.
+type smallDisk struct{ vfs.FS }
+
+func (d smallDisk) GetDiskUsage(dir string) (vfs.DiskUsage, error) {
+	usage := vfs.DiskUsage{TotalBytes: 8 << 20, AvailBytes: 8 << 20}
+	names, err := d.List(dir)
+	for _, name := range names {
+		if file, err := d.Stat(d.PathJoin(dir, name)); err == nil && strings.HasSuffix(name, ".sst") {
+			usage.AvailBytes -= min(usage.AvailBytes, uint64(file.Size()))
+		}
+	}
+	return usage, err
+}
+
+func TestDrainingGivesRoomBack(t *testing.T) {
+	t.Parallel()
+	s := open(t, smallDisk{vfs.NewMem()}, "store")
+	drain := storetest.Writing(store.Write{Op: store.OpDelete, Key: key})
+	drain.Drains = true
+	noise := make([]byte, 256<<10)
+	storetest.Eventually(t, func() error {
+		_, _ = rand.Read(noise)
+		k := store.Key{Owner: key.Owner, Name: rand.Text()}
+		drain.Writes = append(drain.Writes, store.Write{Op: store.OpDelete, Key: k})
+		results := s.Commit(t.Context(), []store.Commit{storetest.Writing(storetest.Put(k, 1, string(noise)))})
+		return storetest.Mismatch(results[0], store.ErrFull)
+	})
+	storetest.Apply(t, s, drain)
+	awaitPing(t, s, nil)
+}
+
 func TestSuddenlyFullDiskStallsAndResumes(t *testing.T) {
 	t.Parallel()
 	// Values this large make Pebble start a new log and flush a table.

@@ -16,7 +16,7 @@ const (
 
 	measureEvery      = 100 * time.Millisecond
 	measureAfterBytes = 1 << 20
-	reclaimEvery      = 5 * time.Second
+	reclaimEvery      = 2 * time.Second
 )
 
 // space watches how much of the disk is free. Only the holder of the turn calls it.

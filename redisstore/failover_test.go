@@ -1,0 +1,105 @@
+package redisstore_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/a2apush/a2apush/internal/testkit/redistest"
+	"github.com/a2apush/a2apush/store"
+	"github.com/a2apush/a2apush/store/storetest"
+)
+
+func TestSentinel(t *testing.T) {
+	t.Parallel()
+	sentinel := redistest.NewSentinel(t)
+	storetest.Run(t, func(t *testing.T) store.Backend {
+		must(t, flush(t.Context(), sentinel.Client()))
+		return open(t, sentinel.URL())
+	})
+
+	t.Run("Failover", func(t *testing.T) {
+		s := open(t, sentinel.URL())
+		heard := listen(t, s)
+		storetest.Apply(t, s, increment(key)...)
+		must(t, sentinel.Failover())
+		sentinel.Sentinels[0].Kill()
+		awaitCommits(t, s)
+		expectHeard(t, heard, "")
+		storetest.Apply(t, s, increment(key)...)
+		expectCount(t, open(t, "redis://"+sentinel.Sentinels[1].Addr()+"?master_name="+redistest.MasterName), key, 2)
+	})
+}
+
+func TestNothingIsAcknowledgedWithoutTheReplica(t *testing.T) {
+	t.Parallel()
+	sentinel := redistest.NewSentinel(t)
+	proxy := redistest.NewProxy(t, sentinel.Primary())
+	replayed, guardOnly := open(t, proxy.URL()), open(t, sentinel.URL())
+	if got := replayed.Replicas(); got != 1 {
+		t.Fatalf("it waits for %d replicas", got)
+	}
+	storetest.Apply(t, replayed, increment(key)...)
+
+	must(t, sentinel.Replica().Pause())
+	proxy.DropReplies(1)
+	storetest.Expect(t, replayed.Commit(t.Context(), []store.Commit{storetest.Writing(storetest.Put(key, 1, "v"))}), store.ErrUnavailable)
+	storetest.Expect(t, guardOnly.Commit(t.Context(), []store.Commit{storetest.Guarded(key, 1)}), store.ErrUnavailable)
+	awaitPing(t, guardOnly, store.ErrUnavailable)
+	expectCount(t, guardOnly, key, 1)
+
+	must(t, sentinel.Replica().Resume())
+	awaitCommits(t, guardOnly)
+	awaitPing(t, guardOnly, nil)
+}
+
+func TestCluster(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.NewCluster(t)
+	storetest.Run(t, func(t *testing.T) store.Backend {
+		must(t, cluster.Client().ForEachMaster(t.Context(), flush))
+		return open(t, cluster.URL())
+	})
+
+	// One key for each shard.
+	var keys [3]store.Key
+	var partitions [3]int
+	for p := range store.Partitions {
+		_, shard, err := cluster.Locate(fmt.Sprintf("{%02d}", p))
+		must(t, err)
+		keys[shard] = store.Key{Owner: storetest.OwnerIn(p), Name: "k"}
+		partitions[shard]++
+	}
+	if min(partitions[0], partitions[1], partitions[2]) < 20 {
+		t.Errorf("the partitions spread as %v", partitions)
+	}
+	s := open(t, cluster.Servers[4].URL()) // a plain URL, and a replica's
+
+	t.Run("Hints", func(t *testing.T) {
+		heard := listen(t, open(t, cluster.URL()))
+		storetest.Apply(t, s, hinting(increment(keys[0])[0], "a"), hinting(increment(keys[1])[0], "b"))
+		expectHeard(t, heard, "a", "b")
+	})
+
+	t.Run("SlotMigration", func(t *testing.T) {
+		k := keys[2]
+		storetest.Apply(t, s, storetest.Writing(storetest.Add(k, 1), store.Write{Op: store.OpInsert, Key: k}))
+		must(t, cluster.MigrateSlot(fmt.Sprintf("{%02d}", store.PartitionOf(k.Owner)), func() {
+			storetest.Expect(t, s.Commit(t.Context(), append(increment(k), storetest.Guarded(keys[0], 0))), store.ErrUnavailable, nil)
+			expectCount(t, s, k, 1)
+			if count, err := s.Count(t.Context(), store.Range{Owner: k.Owner, To: "z"}); count != 1 || err != nil {
+				t.Errorf("counted %d, %v", count, err)
+			}
+		}))
+		storetest.Apply(t, s, increment(k)...)
+		expectCount(t, s, k, 2)
+	})
+
+	t.Run("Failover", func(t *testing.T) {
+		must(t, cluster.Failover(1))
+		awaitCommits(t, s)
+		expectCount(t, s, keys[1], 1)
+
+		cluster.Primary(1).Kill()
+		storetest.Expect(t, s.Commit(t.Context(), append(increment(keys[1]), increment(keys[0])...)), store.ErrUnavailable, nil)
+	})
+}

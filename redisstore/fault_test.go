@@ -1,0 +1,162 @@
+package redisstore_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/a2apush/a2apush/internal/testkit/redistest"
+	"github.com/a2apush/a2apush/store"
+	"github.com/a2apush/a2apush/store/storetest"
+)
+
+// proxied returns a store that has made one increment, so that Redis knows the script.
+func proxied(t *testing.T) (store.Backend, *redistest.Proxy, *redistest.Server) {
+	t.Parallel()
+	server := redistest.New(t)
+	proxy := redistest.NewProxy(t, server)
+	s := open(t, proxy.URL())
+	storetest.Apply(t, s, increment(key)...)
+	return s, proxy, server
+}
+
+func TestLostReplyAppliesOnce(t *testing.T) {
+	s, proxy, _ := proxied(t)
+	proxy.DropReplies(2)
+	storetest.Expect(t, s.Commit(t.Context(), []store.Commit{
+		storetest.Guarded(key, 0, storetest.Put(key, 1, "first"), storetest.Add(key, 1)),
+		storetest.Guarded(key, 0, storetest.Put(key, 2, "second"), storetest.Add(key, 1)),
+	}), nil, store.ErrConflict)
+	if got := proxy.Dropped(); got != 2 {
+		t.Errorf("%d replies were dropped", got)
+	}
+	expectCount(t, s, key, 2)
+	storetest.ExpectRecord(t, s, key, 1, "first")
+}
+
+func TestEveryReplyLost(t *testing.T) {
+	s, proxy, _ := proxied(t)
+	proxy.DropReplies(1000)
+	storetest.Expect(t, s.Commit(t.Context(), increment(key)), store.ErrUnavailable)
+	proxy.DropReplies(0)
+	awaitPing(t, s, nil)
+	expectCount(t, s, key, 2)
+}
+
+func TestDelayedCallIsVoid(t *testing.T) {
+	s, proxy, _ := proxied(t)
+	deliver := proxy.DelayCall()
+	storetest.Apply(t, s, increment(key)...)
+	storetest.Apply(t, s, increment(key)...)
+	deliver()
+	expectCount(t, s, key, 3)
+}
+
+func TestDelayedCallOfRefusedCommitIsVoid(t *testing.T) {
+	s, proxy, server := proxied(t)
+	must(t, server.Client().ConfigSet(t.Context(), "maxmemory", "1").Err())
+	deliver := proxy.DelayCall()
+	storetest.Expect(t, s.Commit(t.Context(), increment(key)), store.ErrFull)
+	must(t, server.Client().ConfigSet(t.Context(), "maxmemory", "0").Err())
+	must(t, s.Close())
+	deliver()
+	expectCount(t, open(t, server.URL()), key, 1)
+}
+
+func TestFullRedisStillDrains(t *testing.T) {
+	s, proxy, server := proxied(t)
+	must(t, server.Client().ConfigSet(t.Context(), "maxmemory", "8mb").Err())
+	large := strings.Repeat("x", 1<<20)
+	filler := store.Key{Owner: key.Owner, Name: "filler"}
+	for i := range 12 {
+		grow := storetest.Writing(storetest.Put(store.Key{Owner: "filler", Name: strings.Repeat("n", i+1)}, 1, large))
+		grow.Drains = true
+		storetest.Apply(t, s, grow)
+	}
+	awaitPing(t, s, store.ErrFull)
+
+	drain := storetest.Guarded(filler, 0, storetest.Put(filler, 2, "lease"), storetest.Add(key, 10))
+	drain.Drains = true
+	proxy.DropReplies(1)
+	storetest.Expect(t, s.Commit(t.Context(), []store.Commit{
+		storetest.Writing(store.Write{Op: store.OpDelete, Key: key}, storetest.Put(filler, 1, "new"), storetest.Add(key, 1)),
+		drain,
+		storetest.Guarded(filler, 2),
+	}), store.ErrFull, nil, nil)
+	expectCount(t, s, key, 11)
+	storetest.ExpectRecord(t, open(t, server.URL()), filler, 2, "lease")
+
+	empty := storetest.Writing(store.Write{Op: store.OpDrop, Key: store.Key{Owner: "filler"}})
+	empty.Drains = true
+	storetest.Apply(t, s, empty)
+	awaitPing(t, s, nil)
+	storetest.Apply(t, s, increment(key)...)
+}
+
+func TestResumesAfterFaults(t *testing.T) {
+	t.Parallel()
+	server := redistest.New(t)
+	s := open(t, server.URL())
+	heard := listen(t, s)
+	storetest.Apply(t, s, increment(key)...)
+
+	must(t, server.Client().ScriptFlush(t.Context()).Err())
+	storetest.Apply(t, s, increment(key)...)
+
+	server.Kill()
+	storetest.Expect(t, s.Commit(t.Context(), increment(key)), store.ErrUnavailable)
+	_, err := s.Get(t.Context(), []store.Key{key})
+	storetest.Expect(t, []error{err, s.Ping(t.Context())}, store.ErrUnavailable, store.ErrUnavailable)
+	must(t, server.Restart())
+	awaitCommits(t, s)
+	expectHeard(t, heard, "")
+	expectCount(t, s, key, 2)
+
+	host, port, _ := strings.Cut(server.Addr(), ":")
+	must(t, server.Client().Do(t.Context(), "replicaof", host, port).Err())
+	storetest.Expect(t, append(s.Commit(t.Context(), increment(key)), s.Ping(t.Context())), store.ErrUnavailable, store.ErrUnavailable)
+	must(t, server.Client().Do(t.Context(), "replicaof", "no", "one").Err())
+	awaitPing(t, s, nil)
+	expectCount(t, s, key, 2)
+}
+
+func TestFrozenServer(t *testing.T) {
+	s, _, server := proxied(t)
+	must(t, server.Pause())
+	storetest.Expect(t, s.Commit(t.Context(), increment(key)), store.ErrUnavailable)
+	must(t, server.Resume())
+	awaitCommits(t, s)
+	if got := storetest.Counter(t, s, key); got > 2 {
+		t.Fatalf("two attempts at one commit counted %d", got-1)
+	}
+}
+
+func TestHints(t *testing.T) {
+	t.Parallel()
+	server := redistest.New(t)
+	a, b, otherDatabase := open(t, server.URL()), open(t, server.URL()), open(t, server.URL()+"/1")
+	heardByA, heardByB := listen(t, a), listen(t, b)
+
+	storetest.Apply(t, otherDatabase, hinting(increment(key)[0], "elsewhere"))
+	storetest.Expect(t, a.Commit(t.Context(), []store.Commit{
+		hinting(increment(key)[0], "one", "two"),
+		hinting(storetest.Guarded(key, 9), "refused"),
+		hinting(increment(key)[0], "one"),
+	}), nil, store.ErrConflict, nil)
+	storetest.Apply(t, b, hinting(increment(key)[0], "three"))
+	storetest.Apply(t, a, hinting(increment(key)[0], "four"))
+	expectHeard(t, heardByB, "one", "two", "four")
+	expectHeard(t, heardByA, "three")
+}
+
+func TestLeavesNoKeysBehind(t *testing.T) {
+	t.Parallel()
+	server := redistest.New(t)
+	must(t, server.Client().HSet(t.Context(), "a2apush:receipts", "crashed-long-ago", "7 0 1000").Err())
+	s := open(t, server.URL())
+	storetest.Apply(t, s, increment(key)...)
+	storetest.Apply(t, s, storetest.Writing(storetest.Add(key, -1)))
+	must(t, s.Close())
+	if keys, err := server.Client().Keys(t.Context(), "*").Result(); err != nil || len(keys) > 0 {
+		t.Fatalf("left %q, %v", keys, err)
+	}
+}
