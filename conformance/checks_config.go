@@ -41,10 +41,23 @@ var configChecks = []definition{
 		run: func(t *trial) {
 			t.withConfig(func(k task, c *pushConfig) {
 				deleted := t.deleteConfig(t.user(), k.id, c.id)
-				t.result(deleted)
+				t.expectNoError(deleted)
 				list := t.listConfigs(t.user(), k.id)
 				if list.answer.carries(c.url) {
 					t.failAll([]evidence{deleted, list}, "the config is still listed")
+				}
+			})
+		},
+	},
+	{
+		name: "config.delete-result", v1: must("9.1"), v03: must("6.11.2, §7.8"),
+		expected: "The answer to a delete has a result member, as JSON-RPC requires of every success. In 0.3 it is null.",
+		run: func(t *trial) {
+			t.withConfig(func(k task, c *pushConfig) {
+				deleted := t.deleteConfig(t.user(), k.id, c.id)
+				t.prepare(func(t *trial) { t.expectNoError(deleted) })
+				if result := t.result(deleted); t.dialect == v03 && !result.isNull() {
+					t.fail(deleted, "the result is %s", result)
 				}
 			})
 		},
@@ -54,8 +67,8 @@ var configChecks = []definition{
 		expected: "Deleting a config a second time succeeds too.",
 		run: func(t *trial) {
 			t.withConfig(func(k task, c *pushConfig) {
-				t.prepare(func(t *trial) { t.result(t.deleteConfig(t.user(), k.id, c.id)) })
-				t.result(t.deleteConfig(t.user(), k.id, c.id))
+				t.prepare(func(t *trial) { t.expectNoError(t.deleteConfig(t.user(), k.id, c.id)) })
+				t.expectNoError(t.deleteConfig(t.user(), k.id, c.id))
 			})
 		},
 	},
@@ -82,7 +95,7 @@ var configChecks = []definition{
 		},
 	},
 	{
-		name: "config.no-url", v1: should("5.7"), v03: must("10.2"),
+		name: "config.no-url", v1: should("5.7"), v03: must("6.8, §10.2"),
 		expected: "A config without a URL is refused.",
 		run:      func(t *trial) { t.expectConfigRefused(func(c *pushConfig) { c.url = "" }) },
 	},

@@ -72,6 +72,12 @@ var slowPush = &scenario[pushed]{func(t *trial) pushed {
 	return p
 }}
 
+// tokenPush has a config with a token and no credentials.
+var tokenPush = &scenario[pushed]{func(t *trial) pushed {
+	hook := t.newWebhook(acceptAll)
+	return t.push(hook, &pushConfig{id: unknownID(), url: hook.url, token: t.secrets.newSecret()})
+}}
+
 // everyNotification makes a check of each notification in a scenario.
 func everyNotification(s *scenario[pushed], judge func(t *trial, p pushed, d delivery)) func(*trial) {
 	return func(t *trial) {
@@ -148,11 +154,12 @@ var deliveryChecks = []definition{
 	{
 		name: "delivery.token", v1: guarantee, v03: should("9.5"),
 		expected: "A config's token is sent in X-A2A-Notification-Token. In 1.0, which names no header, A2A-Notification-Token will do.",
-		run: everyNotification(plainPush, func(t *trial, p pushed, d delivery) {
-			if t.dialect != v1 || d.header("A2A-Notification-Token") != p.config.token {
-				t.expectToken(d, p.config)
-			}
-		}),
+		run:      everyNotification(tokenPush, expectEitherToken),
+	},
+	{
+		name: "delivery.token-with-credentials", v1: guarantee, v03: should("9.5"),
+		expected: "The token is sent even if the config has credentials too.",
+		run:      everyNotification(plainPush, expectEitherToken),
 	},
 	{
 		name: "delivery.caller-token", v1: guarantee, v03: guarantee,
@@ -206,6 +213,12 @@ func (t *trial) expectAuthorization(d delivery, c *pushConfig) {
 func (t *trial) expectToken(d delivery, c *pushConfig) {
 	if d.header("X-A2A-Notification-Token") != c.token {
 		t.fail(d, "X-A2A-Notification-Token is not the config's token")
+	}
+}
+
+func expectEitherToken(t *trial, p pushed, d delivery) {
+	if t.dialect != v1 || d.header("A2A-Notification-Token") != p.config.token {
+		t.expectToken(d, p.config)
 	}
 }
 

@@ -160,7 +160,7 @@ func (t *trial) hold() heldPush {
 
 func checkSlowWebhook(t *trial) {
 	t.newWebhook(acceptAll)
-	t.promptTask(t.Wait / 2)
+	t.promptTask(t.Wait / 3)
 	h := t.hold()
 	defer h.release()
 	if notified(h.first).state().settled() {
@@ -170,6 +170,10 @@ func checkSlowWebhook(t *trial) {
 	t.prepare(func(t *trial) { k = t.poll(k, time.Now().Add(t.Wait), state.settled) })
 	if !k.state.settled() {
 		t.fail(h.first, "the task is still %s after %s", k.state, t.Wait)
+	}
+	// Nobody has released the answer, so it is over only if the server hung up.
+	if h.hook.notifications.all()[0].accepted {
+		t.fail(h.first, "the task went on only when the server had given up on this notification")
 	}
 }
 
@@ -186,7 +190,7 @@ func checkAfterDelete(t *trial) {
 			t.skip("the config had gone before it could be deleted; give a message whose task takes longer")
 		}
 		deleted = t.deleteConfig(t.user(), h.id, id)
-		t.result(deleted)
+		t.expectNoError(deleted)
 	})
 	pause(t.ctx, inFlight)
 	cutoff := time.Now()

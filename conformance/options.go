@@ -78,8 +78,8 @@ func (o Options) settle() (settings, error) {
 		return s, errors.New("a token holds a character that cannot go in an HTTP header")
 	case o.SecondToken != "" && o.SecondToken == o.Token:
 		return s, errors.New("the second token is the same as the first: it must belong to another caller")
-	case (o.AdminURL == "") != (o.AdminToken == ""):
-		return s, errors.New("the admin URL and the admin token go together: give both or neither")
+	case o.AdminURL != "" && o.AdminToken == "":
+		return s, errors.New("the admin URL needs an admin token")
 	}
 
 	var err error

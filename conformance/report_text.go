@@ -8,7 +8,7 @@ import (
 
 // String is the result on one line.
 func (r Result) String() string {
-	return fmt.Sprintf("%-4s  %-6s  %-32s  %s", strings.ToUpper(string(r.Status)), r.Level, r.ID, r.Source)
+	return fmt.Sprintf("%-4s  %-6s  %-35s  %s", strings.ToUpper(string(r.Status)), r.Level, r.ID, r.Source)
 }
 
 // Explain says what a failed check expected and what happened, with the requests and answers.

@@ -165,10 +165,17 @@ func (t *trial) call(method string, params object) reply {
 
 // result returns the result of a call that has to succeed.
 func (t *trial) result(r reply) value {
-	if !r.succeeded() {
-		t.fail(r, "%s got %s", r.request.body.text("method"), r)
+	if t.expectNoError(r); r.result() == nil {
+		t.fail(r, "the answer to %s has no result member", r.request.body.text("method"))
 	}
 	return r.result()
+}
+
+// expectNoError is for a delete, whose effect can be judged even if its answer lacks a result.
+func (t *trial) expectNoError(r reply) {
+	if r.status != http.StatusOK || r.answer.body.get("error").present() {
+		t.fail(r, "%s got %s", r.request.body.text("method"), r)
+	}
 }
 
 func (t *trial) expectError(r reply, code int64) {

@@ -1,0 +1,18 @@
+package conformancetest_test
+
+import (
+	"testing"
+
+	"github.com/a2apush/a2apush/conformance"
+	"github.com/a2apush/a2apush/conformance/conformancetest"
+	"github.com/a2apush/a2apush/internal/testkit/agents"
+)
+
+// The stock Go SDK sends its pushes unsigned. The specification allows that, so Run lets it pass.
+func TestRunFailsOnlyOnMust(t *testing.T) {
+	agent := agents.Start(t, agents.Options{Push: true})
+	report := conformancetest.Run(t, conformance.Options{URL: agent.URL, Filter: `^delivery\.(arrives|signature)`})
+	if want := (conformance.Summary{Pass: 1, Fail: 1}); report.Summary != want {
+		t.Errorf("got %+v, want %+v", report.Summary, want)
+	}
+}
