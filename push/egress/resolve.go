@@ -54,12 +54,17 @@ type lookup struct {
 }
 
 // Vet resolves a target and judges its addresses, without connecting. Allowed says that the
-// target falls under AllowPrivate, by name or by what it resolves to.
+// target falls under AllowPrivate, by name or by what it resolves to. A URL that only an
+// allowed address could excuse, such as a plain HTTP one, is refused if its name does not resolve.
 func (c *Client) Vet(ctx context.Context, target Target) (allowed bool, err error) {
 	if err := c.own(&target); err != nil {
 		return false, err
 	}
 	v, err := c.resolve(ctx, &target, time.Now().Add(lookupTimeout))
+	var failed *Error
+	if errors.As(err, &failed) && target.unlessAllowed != nil && failed != target.unlessAllowed && failed.cause == nil {
+		return false, &Error{Reason: target.unlessAllowed.Reason, Detail: failed.Detail + ", so " + target.unlessAllowed.Detail}
+	}
 	return v.allowed || target.Allowed, err
 }
 

@@ -85,7 +85,9 @@ func parseTarget(rawURL string) (Target, *Error) {
 	case strings.Contains(rawURL, "#"):
 		return Target{}, refused("the URL must not have a fragment")
 	}
-	t := Target{URL: rawURL, HasQuery: u.RawQuery != "" || u.ForceQuery, secure: u.Scheme == "https", path: escapeForWire(u.RequestURI())}
+	// Given one unencoded character, net/url would encode the whole path anew and turn %2F into a slash.
+	u.RawPath, u.RawQuery = escapeForWire(u.RawPath), escapeForWire(u.RawQuery)
+	t := Target{URL: rawURL, HasQuery: u.RawQuery != "" || u.ForceQuery, secure: u.Scheme == "https", path: u.RequestURI()}
 	if t.Host, err = NormalizeHost(u.Hostname()); err != nil {
 		return Target{}, refused(err.Error())
 	}
@@ -116,14 +118,15 @@ func parseTarget(rawURL string) (Target, *Error) {
 	return t, nil
 }
 
-// escapeForWire encodes the spaces and non-ASCII bytes that net/url leaves in a query.
-func escapeForWire(path string) string {
-	if !strings.ContainsFunc(path, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return path
+// escapeForWire encodes the bytes that a request line cannot hold, and keeps all others.
+func escapeForWire(text string) string {
+	illegal := func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune("\"<>\\^`{|}", r) }
+	if !strings.ContainsFunc(text, illegal) {
+		return text
 	}
 	var escaped []byte
-	for _, b := range []byte(path) {
-		if b <= ' ' || b > '~' {
+	for _, b := range []byte(text) {
+		if illegal(rune(b)) {
 			escaped = fmt.Appendf(escaped, "%%%02X", b)
 		} else {
 			escaped = append(escaped, b)
