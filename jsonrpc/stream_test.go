@@ -1,0 +1,103 @@
+package jsonrpc_test
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	sdk "github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2apush/a2apush/a2a"
+	"github.com/a2apush/a2apush/jsonrpc"
+)
+
+type yieldFunc = func(a2a.Reply, error) bool
+
+func TestAnErrorBeforeTheFirstEventIsPlainJSON(t *testing.T) {
+	h := endpoint(scripted{events: func(_ context.Context, yield yieldFunc) {
+		yield(a2a.Reply{}, sdk.ErrUnsupportedOperation)
+	}}, jsonrpc.Options{})
+	for version, names := range versions {
+		w := post(h, rpc("1", names.stream, hello), "A2A-Version", version)
+		equal(t, version, []any{w.Header().Get("Content-Type"), answer(t, w).Error.Code}, []any{"application/json", -32004})
+	}
+}
+
+func TestALaterErrorIsTheLastEvent(t *testing.T) {
+	for code, fail := range map[int]func(yieldFunc){
+		-31401: func(yield yieldFunc) { yield(a2a.Reply{}, sdk.ErrUnauthenticated) },
+		-32603: func(yieldFunc) { panic("broken") },
+	} {
+		h := endpoint(scripted{events: func(_ context.Context, yield yieldFunc) {
+			yield(a2a.ReplyWith(saying("two\n\nlines")), nil)
+			fail(yield)
+		}}, jsonrpc.Options{})
+		w := post(h, rpc("1.50", "SendStreamingMessage", hello))
+		equal(t, "answer", []any{w.Code, w.Header().Get("Content-Type")}, []any{200, "text/event-stream"})
+		var got []any
+		for event := range strings.SplitSeq(strings.TrimSuffix(w.Body.String(), "\n\n"), "\n\n") {
+			r := parse[response](t, strings.TrimPrefix(event, "data: "))
+			got = append(got, string(r.ID), r.Error.Code)
+		}
+		equal(t, "events", got, []any{"1.50", 0, "1.50", code})
+	}
+}
+
+// overBothProtocols opens a stream over HTTP/1.1 and HTTP/2, hands it to client, and then
+// waits for the service's events to end.
+func overBothProtocols(t *testing.T, options jsonrpc.Options, events func(context.Context, yieldFunc), client func(*testing.T, io.ReadCloser)) {
+	t.Parallel()
+	for name, http2 := range map[string]bool{"HTTP1": false, "HTTP2": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			ended := make(chan struct{})
+			server := httptest.NewUnstartedServer(endpoint(scripted{events: func(ctx context.Context, yield yieldFunc) {
+				defer close(ended)
+				events(ctx, yield)
+			}}, options))
+			server.EnableHTTP2 = http2
+			server.StartTLS()
+			defer server.Close()
+			resp, err := server.Client().Do(request(server.URL+"/a2a", rpc("1", "SendStreamingMessage", hello)))
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer resp.Body.Close()
+			equal(t, "status", resp.StatusCode, http.StatusOK)
+			client(t, resp.Body)
+			select {
+			case <-ended:
+			case <-time.After(time.Minute):
+				t.Error("the stream was never ended")
+			}
+		})
+	}
+}
+
+func TestAQuietStreamGetsHeartbeatsUntilTheClientLeaves(t *testing.T) {
+	overBothProtocols(t, jsonrpc.Options{Heartbeat: time.Millisecond}, func(ctx context.Context, yield yieldFunc) {
+		yield(a2a.ReplyWith(saying("hi")), nil)
+		<-ctx.Done()
+	}, func(t *testing.T, body io.ReadCloser) {
+		lines := bufio.NewScanner(body)
+		for _, want := range []string{`"text":"hi"`, "", ": heartbeat", "", ": heartbeat"} {
+			equal(t, "a line", lines.Scan(), true)
+			contains(t, lines.Text(), want)
+		}
+		body.Close()
+	})
+}
+
+func TestAClientThatStopsReadingIsDropped(t *testing.T) {
+	large := a2a.ReplyWith(saying(strings.Repeat("x", 1<<20)))
+	overBothProtocols(t, jsonrpc.Options{StallTimeout: time.Second}, func(_ context.Context, yield yieldFunc) {
+		for open := true; open; {
+			open = yield(large, nil)
+		}
+	}, func(*testing.T, io.ReadCloser) {})
+}
