@@ -1,8 +1,12 @@
 package redisstore_test
 
 import (
+	"errors"
 	"strings"
+	"sync/atomic"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/a2apush/a2apush/internal/testkit/redistest"
 	"github.com/a2apush/a2apush/store"
@@ -128,6 +132,42 @@ func TestFrozenServer(t *testing.T) {
 	if got := storetest.Counter(t, s, key); got > 2 {
 		t.Fatalf("two attempts at one commit counted %d", got-1)
 	}
+}
+
+func TestNodesRacingForOneRecord(t *testing.T) {
+	t.Parallel()
+	const nodes, wins = 4, 25
+	server := redistest.New(t)
+	var racers errgroup.Group
+	var tries atomic.Int64
+	for range nodes {
+		s := open(t, server.URL())
+		racers.Go(func() error {
+			for won := 0; won < wins; {
+				records, err := s.Get(t.Context(), []store.Key{key})
+				if err != nil {
+					return err
+				}
+				seen := records[0].Version
+				claim := storetest.Guarded(key, seen, storetest.Put(key, seen+1, "v"))
+				results := s.Commit(t.Context(), []store.Commit{claim, increment(key)[0]})
+				if results[0] == nil {
+					won++
+				} else if !errors.Is(results[0], store.ErrConflict) {
+					return results[0]
+				}
+				if results[1] != nil {
+					return results[1]
+				}
+				tries.Add(1)
+			}
+			return nil
+		})
+	}
+	must(t, racers.Wait())
+	s := open(t, server.URL())
+	storetest.ExpectRecord(t, s, key, nodes*wins, "v")
+	expectCount(t, s, key, tries.Load())
 }
 
 func TestHints(t *testing.T) {

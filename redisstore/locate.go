@@ -118,7 +118,7 @@ func (c *cluster) locate(ctx context.Context) (addresses [store.Partitions]strin
 func (c *cluster) ask(ctx context.Context, member *node) (addresses [store.Partitions]string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, locateTimeout)
 	defer cancel()
-	shards, err := member.client.ClusterSlots(ctx).Result()
+	shards, err := member.client.ClusterSlots(ctx).Result() //nolint:staticcheck // unlike CLUSTER SHARDS, it gives the one port and primary to use
 	if err != nil {
 		return addresses, member.failure(err)
 	}

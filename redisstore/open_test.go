@@ -23,8 +23,8 @@ import (
 	"github.com/a2apush/a2apush/store/storetest"
 )
 
-// refused returns Open's error, which must say want and give away no password.
-func refused(t *testing.T, url, want string) error {
+// refused expects an error from Open that says want and gives away no password.
+func refused(t *testing.T, url, want string) {
 	t.Helper()
 	s, err := redisstore.Open(t.Context(), redisstore.Options{URL: url})
 	if err == nil {
@@ -33,14 +33,14 @@ func refused(t *testing.T, url, want string) error {
 	if !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
 		t.Fatalf("%s: got %q, want %q and no password", url, err, want)
 	}
-	return err
 }
 
 func TestVolatileRedisIsRefusedWithTheCure(t *testing.T) {
 	t.Parallel()
 	needs.Program(t, "redis-cli")
 	server := redistest.New(t, "--appendonly", "no", "--maxmemory", "64mb", "--maxmemory-policy", "allkeys-lru")
-	err := refused(t, server.URL(), "--redis-volatile")
+	refused(t, server.URL(), "--redis-volatile")
+	_, err := redisstore.Open(t.Context(), redisstore.Options{URL: server.URL()})
 	if !errors.Is(err, redisstore.ErrVolatile) {
 		t.Fatal(err)
 	}
