@@ -13,7 +13,7 @@ import (
 
 func TestNormalizeHost(t *testing.T) {
 	for given, want := range map[string]string{
-		" Example.COM. ": "example.com", "BÜCHER.example": "xn--bcher-kva.example", "faß.de": "xn--fa-hia.de",
+		"  Example.COM.  ": "example.com", "BÜCHER.example": "xn--bcher-kva.example", "faß.de": "xn--fa-hia.de",
 		"ｅxample。com": "example.com", "my_service": "my_service", "r3---sn.example.com": "r3---sn.example.com",
 		"1.2.3.4.": "1.2.3.4", "１２７.0.0.1": "127.0.0.1", "[2001:DB8:0::1]": "2001:db8::1", "::ffff:10.0.0.1": "10.0.0.1",
 		"1.example": "1.example",

@@ -90,7 +90,8 @@ func (p *pool) release(c *conn, now time.Time) {
 		p.mu.Unlock()
 		return
 	}
-	idle := append(p.idle[c.route], c)
+	idle := p.idle[c.route]
+	idle = append(idle, c)
 	p.idle[c.route] = idle
 	c.idleSince, c.older, c.newer = now, p.ring.older, &p.ring
 	c.older.newer, p.ring.older = c, c

@@ -82,6 +82,7 @@ func TestAnswers(t *testing.T) {
 		"trailer":           {script: []string{chunked + "1\r\na\r\n0\r\nX-Sum: 1\r\n\r\n"}, status: 200, body: "a", reused: true},
 		"until close":       {script: []string{"HTTP/1.0 200 OK\r\n\r\nabc", thenClose}, status: 200, body: "abc"},
 		"asks to close":     {script: []string{ok + "Connection: close\r\nContent-Length: 0\r\n\r\n"}, status: 200},
+		"bare status":       {script: []string{"HTTP/1.1 204\r\n\r\n"}, status: 204, reused: true},
 		"interim":           {script: []string{"HTTP/1.1 103 Early Hints\r\nLink: x\r\n\r\n", noContent}, status: 204, reused: true},
 		"redirect":          {script: []string{"HTTP/1.1 307 Go\r\nLocation: /b\r\nContent-Length: 0\r\n\r\n"}, status: 307, reused: true},
 		"upgrade":           {script: []string{"HTTP/1.1 101 Switching\r\n\r\n"}, status: 101},

@@ -128,9 +128,10 @@ func TestVerifyJWT(t *testing.T) {
 	if !errors.Is(wrongKey, signature.ErrMismatch) || !errors.Is(wrongBody, signature.ErrMismatch) {
 		t.Errorf("another key gave %v, another body %v", wrongKey, wrongBody)
 	}
+	_, rest, _ := strings.Cut(token, ".")
 	malformed := []string{"", "..", token + ".", token[:len(token)-3]}
 	for _, header := range []string{`{"alg":"none","kid":"k"}`, `{"alg":"HS256","kid":"k"}`, `{"alg":"ES256"}`, `{"alg":"ES256","kid":"k","crit":["b64"]}`, `[`} {
-		malformed = append(malformed, base64.RawURLEncoding.EncodeToString([]byte(header))+token[strings.Index(token, "."):])
+		malformed = append(malformed, base64.RawURLEncoding.EncodeToString([]byte(header))+"."+rest)
 	}
 	for _, token := range malformed {
 		if _, err := signature.ParseJWT(token); !errors.Is(err, signature.ErrMalformed) {
