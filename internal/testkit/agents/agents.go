@@ -100,7 +100,7 @@ func Start(t testing.TB, options Options) *Agent {
 	switch endpoint := agent.URL + RPCPath; cmp.Or(options.SDK, GoV2) {
 	case GoV2:
 		executor := NewExecutor(options.Pause)
-		agent.handler, agent.release = goV2Handler(executor, endpoint, options), executor.Release
+		agent.handler, agent.release = goV2Handler(t, executor, endpoint, options), executor.Release
 	case GoV03:
 		executor := NewExecutor(options.Pause)
 		agent.handler, agent.release = goV03Handler(executor, endpoint, options), executor.Release

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"log/slog"
 	"net/http"
+	"testing"
 
 	old "github.com/a2aproject/a2a-go/a2a"
 	oldsrv "github.com/a2aproject/a2a-go/a2asrv"
@@ -18,7 +19,7 @@ import (
 
 const description = "Does what the text of the message says."
 
-func goV2Handler(executor *Executor, endpoint string, options Options) http.Handler {
+func goV2Handler(t testing.TB, executor *Executor, endpoint string, options Options) http.Handler {
 	card := &sdk.AgentCard{
 		Name: Name, Description: description, Version: "1.0.0",
 		SupportedInterfaces: []*sdk.AgentInterface{sdk.NewAgentInterface(endpoint, sdk.TransportProtocolJSONRPC)},
@@ -26,9 +27,13 @@ func goV2Handler(executor *Executor, endpoint string, options Options) http.Hand
 		DefaultInputModes:   []string{"text/plain"}, DefaultOutputModes: []string{"text/plain"},
 		Skills: []sdk.AgentSkill{{ID: SkillID, Name: "Echo", Description: description, Tags: []string{"test"}}},
 	}
+	enforcer, err := a2asrv.NewAgentCardEnforcer(card)
+	if err != nil {
+		t.Fatal(err)
+	}
 	with := []a2asrv.RequestHandlerOption{
 		a2asrv.WithLogger(slog.New(slog.DiscardHandler)),
-		a2asrv.WithCapabilityChecks(&card.Capabilities),
+		a2asrv.WithCallInterceptors(enforcer),
 	}
 	if options.Push {
 		sender := push.NewHTTPPushSender(&push.HTTPSenderConfig{AllowPrivateNetworks: true})

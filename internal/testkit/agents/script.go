@@ -20,7 +20,8 @@ const (
 	Reply = "reply"
 	// Ask ends in input-required, with the status message "which one?".
 	Ask = "ask"
-	// Auth ends in auth-required, with the status message "sign in".
+	// Auth ends in auth-required, with the status message "sign in". The a2a-go v2 server
+	// refuses a follow-up in that state.
 	Auth = "auth"
 	// AuthHold reaches auth-required, and goes on to the artifact and completed once released.
 	AuthHold = "auth-hold"
