@@ -26,9 +26,7 @@ func (r *run) cancel() error {
 	if refused != nil {
 		// The task may have ended there while it waited here, with no run to notice.
 		if task, err := r.getTask(); err == nil && task.Status.State.Terminal() {
-			if err := r.endAs(task); err != nil || task.Status.State == sdk.TaskStateCanceled {
-				return err
-			}
+			return r.endAs(task)
 		}
 		return r.refusal(refused)
 	}

@@ -27,25 +27,39 @@ type discovery struct {
 	known    atomic.Pointer[discovered]
 	// doubted is set when a call fails in a way that a changed card would explain.
 	doubted atomic.Bool
+	// failing keeps an outage to one line of the log.
+	failing atomic.Bool
 }
 
-// current waits for the upstream only if nothing is known or what is known is in doubt.
-func (d *discovery) current(ctx context.Context) (*discovered, error) {
+// cached waits for the upstream only if nothing is known.
+func (d *discovery) cached(ctx context.Context) (*discovered, error) {
 	known := d.known.Load()
-	if known != nil && !d.doubted.Load() {
-		if time.Now().After(known.expires) {
-			d.flights.DoChan("", d.refresh)
-		}
-		return known, nil
+	if known == nil {
+		return d.refreshed(ctx)
 	}
+	if time.Now().After(known.expires) {
+		d.flights.DoChan("", d.refresh)
+	}
+	return known, nil
+}
+
+// current also waits if what is known is in doubt.
+func (d *discovery) current(ctx context.Context) (*discovered, error) {
+	if d.doubted.Load() {
+		return d.refreshed(ctx)
+	}
+	return d.cached(ctx)
+}
+
+func (d *discovery) refreshed(ctx context.Context) (*discovered, error) {
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	case result := <-d.flights.DoChan("", d.refresh):
-		if known = d.known.Load(); known == nil {
-			return nil, result.Err
+		if known := d.known.Load(); known != nil {
+			return known, nil
 		}
-		return known, nil
+		return nil, result.Err
 	}
 }
 
@@ -55,8 +69,11 @@ func (d *discovery) refresh() (any, error) {
 	defer d.doubted.Store(false)
 
 	found, err := d.discover(ctx)
+	wasFailing := d.failing.Swap(err != nil)
 	if err != nil {
-		d.upstream.warn("cannot read the upstream agent's card", err)
+		if !wasFailing {
+			d.upstream.warn("cannot read the upstream agent's card", err)
+		}
 		known := d.known.Load()
 		if known == nil {
 			return nil, err

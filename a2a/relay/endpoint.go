@@ -19,6 +19,8 @@ type endpoint struct {
 	url     *url.URL
 	dialect wire.Dialect
 	tenant  string
+	// required are the extensions without which some agents refuse even to show a task.
+	required []string
 }
 
 // locate decides where requests go. Cards often advertise an address that is right only
@@ -27,6 +29,11 @@ func (u *upstream) locate(ctx context.Context, c *card) (endpoint, error) {
 	advertised, err := u.choose(c)
 	if err != nil {
 		return endpoint{}, err
+	}
+	for _, extension := range c.Capabilities.Extensions {
+		if extension.Required {
+			advertised.required = append(advertised.required, extension.URI)
+		}
 	}
 	sameOrigin := origin(advertised.url) == u.origin
 	for _, path := range u.endpointPaths(c, advertised.url) {

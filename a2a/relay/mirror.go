@@ -5,7 +5,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 )
@@ -23,13 +22,6 @@ type mirror struct {
 	latest    sdk.ArtifactID
 	// seen holds the ids of the messages that the task has.
 	seen map[string]bool
-}
-
-type heldArtifact struct {
-	sdk.Artifact
-	// inherited is set until this run has written the artifact. Another run may have added
-	// to it since it was read, so only a replacement is sure to be right.
-	inherited bool
 }
 
 func newMirror(ids sdk.TaskInfo, stored *sdk.Task) *mirror {
@@ -53,13 +45,6 @@ func newMirror(ids sdk.TaskInfo, stored *sdk.Task) *mirror {
 		m.seen[message.ID] = true
 	}
 	return m
-}
-
-func (m *mirror) hold(artifact *sdk.Artifact) *heldArtifact {
-	held := &heldArtifact{Artifact: *artifact}
-	held.Parts = slices.Clip(held.Parts) // Emitted events are shared, so appending must copy.
-	m.artifacts[artifact.ID], m.latest = held, artifact.ID
-	return held
 }
 
 // submitted is the task as it begins. first is the upstream's first answer.
@@ -99,42 +84,18 @@ func (m *mirror) state(theirs sdk.TaskState) sdk.TaskState {
 	return theirs
 }
 
+// statusEvent leaves the timestamp to the task service: by two clocks, a later status could look older.
 func (m *mirror) statusEvent(status sdk.TaskStatus, metadata map[string]any) sdk.Event {
-	event := sdk.NewStatusUpdateEvent(m.ids, m.state(status.State), m.message(status.Message))
-	event.Status.Timestamp = cmp.Or(status.Timestamp, event.Status.Timestamp)
-	event.Metadata = metadata
+	event := &sdk.TaskStatusUpdateEvent{
+		TaskID: m.ids.TaskID, ContextID: m.ids.ContextID, Metadata: metadata,
+		Status: sdk.TaskStatus{State: m.state(status.State), Message: m.message(status.Message)},
+	}
 	m.status = event.Status
 	maps.Copy(m.metadata, metadata)
 	if message := event.Status.Message; message != nil {
 		m.seen[message.ID] = true
 	}
 	return event
-}
-
-// artifactEvent returns nil for an update that holds nothing.
-func (m *mirror) artifactEvent(update sdk.TaskArtifactUpdateEvent) sdk.Event {
-	update.TaskID, update.ContextID = m.ids.TaskID, m.ids.ContextID
-	artifact := update.Artifact
-	if artifact.ID == "" && update.Append {
-		artifact.ID = m.latest
-	}
-	artifact.ID = cmp.Or(artifact.ID, positionalID(len(m.artifacts)))
-	held := m.artifacts[artifact.ID]
-	switch {
-	case len(artifact.Parts) == 0:
-		return nil
-	case held != nil && update.Append:
-		held.Parts = append(held.Parts, artifact.Parts...)
-	default:
-		update.Append = false
-		m.hold(artifact)
-	}
-	return &update
-}
-
-// positionalID names an artifact that the upstream gave no id of its own.
-func positionalID(index int) sdk.ArtifactID {
-	return sdk.ArtifactID("artifact-" + strconv.Itoa(index+1))
 }
 
 // catchUp returns the events that a snapshot of the upstream's task implies: missed
@@ -199,39 +160,4 @@ func (m *mirror) statusDiffers(status sdk.TaskStatus) bool {
 		return true
 	}
 	return !m.seen[theirs.ID] // An earlier message means that the upstream's store is behind its stream.
-}
-
-func (m *mirror) changedArtifacts(task *sdk.Task) []sdk.Event {
-	var events []sdk.Event
-	listed := make(map[sdk.ArtifactID]bool, len(task.Artifacts))
-	for i, artifact := range task.Artifacts {
-		if artifact.ID == "" || listed[artifact.ID] {
-			artifact.ID += positionalID(i)
-		}
-		listed[artifact.ID] = true
-		update := sdk.TaskArtifactUpdateEvent{Artifact: artifact, LastChunk: task.Status.State == sdk.TaskStateCompleted}
-		if held := m.artifacts[artifact.ID]; held != nil && held.agreesWith(artifact) {
-			switch have := len(held.Parts); {
-			case len(artifact.Parts) == have, len(artifact.Parts) < have && !task.Status.State.Terminal():
-				continue
-			case len(artifact.Parts) > have && !held.inherited:
-				update.Append, update.Artifact = true, &sdk.Artifact{ID: artifact.ID, Parts: artifact.Parts[have:]}
-			}
-		}
-		if event := m.artifactEvent(update); event != nil {
-			events = append(events, event)
-		}
-	}
-	return events
-}
-
-// agreesWith reports whether the two differ at most in that one has more parts.
-func (h *heldArtifact) agreesWith(other *sdk.Artifact) bool {
-	common := min(len(h.Parts), len(other.Parts))
-	return h.Name == other.Name && h.Description == other.Description && slices.Equal(h.Extensions, other.Extensions) &&
-		reflect.DeepEqual(h.Metadata, other.Metadata) && sameParts(h.Parts[:common], other.Parts[:common])
-}
-
-func sameParts(a, b sdk.ContentParts) bool {
-	return slices.EqualFunc(a, b, func(a, b *sdk.Part) bool { return reflect.DeepEqual(a, b) })
 }

@@ -55,7 +55,7 @@ func New(options Options) (*Relay, error) {
 // Card returns the agent's card without its interfaces, security and signatures. The card is
 // read again when it is a minute old, and the last good one is kept while the agent is down.
 func (r *Relay) Card(ctx context.Context) (*sdk.AgentCard, error) {
-	known, err := r.discovery.current(ctx)
+	known, err := r.discovery.cached(ctx)
 	if err != nil {
 		return nil, sdk.NewError(sdk.ErrInternalError, describe(err))
 	}

@@ -9,7 +9,6 @@ import (
 	"mime"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
@@ -59,7 +58,7 @@ func taskCall(to endpoint, m method, id sdk.TaskID, metadata map[string]any) (ca
 	if len(metadata) > 0 {
 		params, err = wire.AppendMetadata(append(params, `,"metadata":`...), metadata)
 	}
-	return call{to: to, method: m, params: append(params, '}')}, err
+	return call{to: to, method: m, params: append(params, '}'), extensions: to.required}, err
 }
 
 // task makes a call whose result is a task.
@@ -108,8 +107,8 @@ func (c call) header() http.Header {
 		header.Set("Accept", "text/event-stream")
 	}
 	header.Set(sdk.SvcParamVersion, c.to.dialect.String())
-	if len(c.extensions) > 0 {
-		header.Set(extensionsHeader[c.to.dialect], strings.Join(c.extensions, ","))
+	for _, uri := range c.extensions { // A line each, as not every SDK splits on commas.
+		header.Add(extensionsHeader[c.to.dialect], uri)
 	}
 	return header
 }
