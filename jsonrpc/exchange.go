@@ -136,10 +136,12 @@ func (x *exchange) run(m *method, c *call) (err error) {
 		return x.runStream(m, c)
 	}
 	out, err := m.unary(x, appendHead(x.out, c.id, "result"), c.params)
-	if err == nil {
-		x.out = append(out, '}')
+	if err != nil {
+		return err
 	}
-	return err
+	out = append(out, '}')
+	x.out = out
+	return nil
 }
 
 // respond sends x.out as the whole answer.
