@@ -100,3 +100,10 @@ func (s *Snapshot) AppendJSON(dst []byte, dialect wire.Dialect) ([]byte, error) 
 	splice(metadataSection, `,"metadata":`, stored.Metadata)
 	return append(dst, '}'), nil
 }
+
+// Brief returns the task without its history, and without any part of it that is too large
+// for the head. It needs no store, so a kind can call it in a transaction.
+func (t *Task) Brief() (*sdk.Task, error) {
+	task, err := t.Summary.decode(t.TaskInfo(), ^historySection)
+	return &task, err
+}

@@ -1,0 +1,76 @@
+package a2apush
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"runtime/debug"
+	"slices"
+
+	sdk "github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2apush/a2apush/agentcard"
+	"github.com/a2apush/a2apush/internal/problem"
+)
+
+const greeting = `This is a2apush, which registers agents and wakes them by webhook. ` +
+	`Send a data part {"skill":"register_agent","name":"..."} to register; the agent card lists the other skills. ` +
+	`To watch your inbox, send a message with the metadata {"digit.watch":true} to /a2a/YOUR_AGENT_ID.`
+
+var (
+	textAndJSON = []string{"text/plain", "application/json"}
+
+	// version is set by the release script.
+	version string
+)
+
+// Version returns the version of this build.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" && info.Main.Path == "github.com/a2apush/a2apush" && info.Main.Version != "(devel)" {
+		return cmp.Or(info.Main.Version, "dev")
+	}
+	return cmp.Or(version, "dev")
+}
+
+// describer gives the card of the agent behind hosted tasks, or nil.
+type describer func(context.Context) (*sdk.AgentCard, error)
+
+func fixedCard(card *sdk.AgentCard) describer {
+	return func(context.Context) (*sdk.AgentCard, error) { return card, nil }
+}
+
+// serverCard adds the registry's skills to the hosted agent's. While an upstream has never
+// answered, the card still serves, so that agents can register.
+func (s *Server) serverCard(describe describer) describer {
+	return func(ctx context.Context) (*sdk.AgentCard, error) {
+		card := sdk.AgentCard{
+			Name: "a2apush", Description: "Registers agents, and pushes their events: stored first, signed, in order and retried.",
+			Version: Version(), DefaultInputModes: textAndJSON, DefaultOutputModes: textAndJSON,
+		}
+		if hosted, err := describe(ctx); err == nil && hosted != nil {
+			card = *hosted
+		}
+		if s.options.Authenticate == nil {
+			card.Skills = slices.Concat(card.Skills, s.skills())
+		}
+		return &card, nil
+	}
+}
+
+func (s *Server) agentCard(ctx context.Context, agentID string) (*sdk.AgentCard, error) {
+	agent, err := s.registry.Get(ctx, agentID)
+	if refusal, ok := errors.AsType[*problem.Error](err); ok && refusal.Status == http.StatusNotFound {
+		return nil, agentcard.ErrNotFound
+	} else if err != nil {
+		return nil, err
+	}
+	return &sdk.AgentCard{
+		Name: agent.Name, Description: "The inbox of " + agent.Address + ". Only its own tokens can watch it.",
+		Version: Version(), DefaultInputModes: textAndJSON, DefaultOutputModes: textAndJSON,
+		Skills: []sdk.AgentSkill{{
+			ID: "watch_inbox", Name: "Watch the inbox", Tags: []string{"inbox", "push"},
+			Description: `A message with the metadata {"digit.watch":true} and a push config starts a task that pushes the inbox's cursor whenever it moves.`,
+		}},
+	}, nil
+}

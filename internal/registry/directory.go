@@ -1,0 +1,45 @@
+package registry
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/a2apush/a2apush/store"
+)
+
+// The directory is two shared indexes by time of registration: of all agents, and of each status.
+
+func directoryOf(status Status) string { return "agents:" + string(status) + ":" }
+
+func (a *Agent) place() string { return store.Stamp(time.UnixMilli(a.CreatedAt)) + a.ID }
+
+func (a *Agent) list(tx *store.Tx)   { a.relist(tx, tx.InsertShared, 1) }
+func (a *Agent) unlist(tx *store.Tx) { a.relist(tx, tx.RemoveShared, -1) }
+
+func (a *Agent) relist(tx *store.Tx, write func(string), delta int64) {
+	for _, directory := range []string{directoryOf(""), directoryOf(a.Status)} {
+		write(directory + a.place())
+		tx.AddShared(directory, delta)
+	}
+}
+
+// List returns a page of agents, newest first, and the next page's token. An empty status lists all.
+func (r *Registry) List(ctx context.Context, status Status, after string, limit int) (page []*Agent, next string, err error) {
+	places, err := r.db.ListShared(ctx, store.Page{Prefix: directoryOf(status), After: after, Limit: limit + 1, Reverse: true})
+	if err != nil {
+		return nil, "", err
+	}
+	places, next = store.CutPage(places, limit)
+	keys := make([]store.Key, len(places))
+	for i, place := range places {
+		keys[i] = store.Key{Owner: place[store.StampLength:], Name: agents.Name("")}
+	}
+	page, err = agents.ReadKeys(ctx, r.db, keys)
+	return slices.DeleteFunc(page, func(agent *Agent) bool { return agent.Deleted }), next, err
+}
+
+// Count returns how many agents have a status; an empty one counts all.
+func (r *Registry) Count(ctx context.Context, status Status) (int64, error) {
+	return r.db.SumShared(ctx, directoryOf(status))
+}

@@ -1,0 +1,156 @@
+package registry
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	sdk "github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2apush/a2apush/a2a"
+	"github.com/a2apush/a2apush/internal/httpapi"
+	"github.com/a2apush/a2apush/push"
+	"github.com/a2apush/a2apush/store"
+)
+
+// RegisterSkill is the skill that makes a registration task.
+const RegisterSkill = "register_agent"
+
+// Skills are the skills besides [RegisterSkill]. Their results are direct messages.
+type Skills interface {
+	// Has reports whether a message that names this skill is meant for the registry.
+	Has(skill string) bool
+	// Call runs a skill and returns its answer, a JSON object.
+	Call(ctx context.Context, caller *a2a.Caller, skill string, arguments json.RawMessage) (json.RawMessage, error)
+}
+
+// Offer makes skills available over A2A. Call it before serving.
+func (r *Registry) Offer(skills Skills) { r.kind.skills = skills }
+
+type registrationKind struct {
+	*Registry
+	profile *push.Profile
+	skills  Skills
+}
+
+func (k *registrationKind) Profile() *push.Profile { return k.profile }
+
+// skillOf returns the registry's skill that a message names in a data part, and that part.
+func (k *registrationKind) skillOf(message *sdk.Message) (skill string, data map[string]any) {
+	for _, part := range message.Parts {
+		data, _ = part.Data().(map[string]any)
+		skill, _ = data["skill"].(string)
+		if skill = strings.ToLower(strings.TrimSpace(skill)); skill == RegisterSkill || skill != "" && k.skills != nil && k.skills.Has(skill) {
+			return skill, data
+		}
+	}
+	return "", nil
+}
+
+func (k *registrationKind) Claims(caller *a2a.Caller, message *sdk.Message) bool {
+	skill, _ := k.skillOf(message)
+	return skill != "" && caller.Scope == "" && !k.options.Closed
+}
+
+func (k *registrationKind) Send(ctx context.Context, caller *a2a.Caller, task *a2a.Task, req *sdk.SendMessageRequest) (a2a.Reply, error) {
+	var config *sdk.PushConfig
+	if req.Config != nil {
+		config = req.Config.PushConfig
+	}
+	if task != nil && config != nil {
+		if err := caller.Require(a2a.Pending); err != nil {
+			return a2a.Reply{}, err
+		}
+		if _, err := k.Configure(ctx, caller, task, config); err != nil {
+			return a2a.Reply{}, err
+		}
+	}
+	skill, data := k.skillOf(req.Message)
+	if task != nil && (skill == "" || skill == RegisterSkill) {
+		return a2a.Reply{Task: task.Snapshot()}, nil // only the owner can give the input that it waits for
+	}
+	arguments, err := json.Marshal(data)
+	if err != nil {
+		return a2a.Reply{}, err
+	}
+	if skill == RegisterSkill {
+		return k.registerBySkill(ctx, arguments, origin{caller, req.Message, config})
+	}
+	answer, err := k.skills.Call(ctx, caller, skill, arguments)
+	if err != nil {
+		return a2a.Reply{}, err
+	}
+	reply := sdk.NewMessage(sdk.MessageRoleAgent, sdk.NewDataPart(answer))
+	if reply.ContextID = req.Message.ContextID; reply.ContextID == "" {
+		reply.ContextID = sdk.NewContextID()
+	}
+	return a2a.ReplyWith(reply), nil
+}
+
+func (k *registrationKind) registerBySkill(ctx context.Context, arguments []byte, from origin) (a2a.Reply, error) {
+	if encoded, err := json.Marshal(from.message); err != nil || len(encoded) > httpapi.MaxBody {
+		return a2a.Reply{}, a2a.InvalidParams("message", "is larger than the %d bytes that a registration takes", httpapi.MaxBody)
+	}
+	application, err := httpapi.Decode[Application](arguments)
+	if err != nil {
+		return a2a.Reply{}, err
+	}
+	made, err := k.register(ctx, application, from)
+	if err != nil {
+		return a2a.Reply{}, err
+	}
+	task, err := made.task.Brief()
+	if err != nil {
+		return a2a.Reply{}, err
+	}
+	task.Artifacts = []*sdk.Artifact{artifactOf(made.Registration)} // with the token, which is never stored
+	return a2a.ReplyWith(task), nil
+}
+
+func (k *registrationKind) Cancel(context.Context, *a2a.Caller, *a2a.Task, *sdk.CancelTaskRequest) error {
+	return sdk.NewError(sdk.ErrTaskNotCancelable, "a registration cannot be canceled: the owner decides it, or it expires")
+}
+
+func (k *registrationKind) Configure(ctx context.Context, caller *a2a.Caller, task *a2a.Task, config *sdk.PushConfig) (w *push.Webhook, err error) {
+	agent, err := k.Get(ctx, caller.Owner)
+	if err != nil {
+		return nil, err
+	}
+	prepared, err := k.prepare(ctx, caller, agent, config)
+	if err != nil {
+		return nil, err
+	}
+	err = k.Update(ctx, caller.Owner, func(tx *store.Tx, agent *Agent) (err error) {
+		current := a2a.LoadTask(tx, task.ID)
+		if current == nil {
+			return errNoAgent()
+		}
+		w, err = k.attach(tx, agent, current, prepared)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return k.pusher.Confirm(ctx, prepared.Draft, w)
+}
+
+func (k *registrationKind) prepare(ctx context.Context, caller *a2a.Caller, agent *Agent, config *sdk.PushConfig) (*a2a.PreparedConfig, error) {
+	converted := a2a.PushConfigOf(caller, agent.RegistrationID(), config, "default")
+	host, err := k.pusher.Check(k.profile, converted)
+	if err != nil {
+		return nil, a2a.ConfigRefusal(err)
+	}
+	if !agent.Owns(host) {
+		return nil, a2a.InvalidParams("url", "its host %s is not that of your card_url or mcp_url, and no verified proof covers it", host)
+	}
+	return k.tasks.PrepareConfig(ctx, k, converted)
+}
+
+// attach saves the config. A late one is first told of the decision.
+func (k *registrationKind) attach(tx *store.Tx, agent *Agent, task *a2a.Task, config *a2a.PreparedConfig) (*push.Webhook, error) {
+	w, fresh, err := k.tasks.Attach(tx, task, config, 1)
+	if err != nil || !fresh || agent.Status == Pending || w.Holds(decisionPrefix) {
+		return w, err
+	}
+	return w, k.Announce(tx, decisionEvent(agent.Status))
+}

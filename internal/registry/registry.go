@@ -1,0 +1,84 @@
+// Package registry keeps agents, their tokens and their registration tasks. A change to an
+// agent and the push that tells of it are one commit.
+package registry
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+
+	"github.com/a2apush/a2apush/a2a"
+	"github.com/a2apush/a2apush/internal/httpapi"
+	"github.com/a2apush/a2apush/push"
+	"github.com/a2apush/a2apush/store"
+)
+
+// Default limits.
+const (
+	DefaultRegistrationsPerHour = 60
+	DefaultRequestsPerSecond    = 50_000
+)
+
+// Options are what a [Registry] works with.
+type Options struct {
+	DB     *store.DB
+	Tasks  *a2a.Service
+	Pusher *push.Pusher
+	// AutoApprove approves open registrations at once.
+	AutoApprove bool
+	// Closed offers no skill over A2A, for a server whose callers are not agents of the registry.
+	Closed  bool
+	Proxies httpapi.Proxies
+	// RegistrationsPerHour limits open registration for one client address, across all nodes.
+	RegistrationsPerHour int
+	// RequestsPerSecond limits one approved agent's token on one node.
+	RequestsPerSecond int
+}
+
+// Hooks let other subjects follow what happens to agents. Set them before serving.
+type Hooks struct {
+	// Registering runs in the commit that makes an agent. declaration may be empty.
+	Registering func(tx *store.Tx, agent *Agent, declaration json.RawMessage) error
+	// TokenRevoked runs in the commit that revokes a token.
+	TokenRevoked func(tx *store.Tx, agent *Agent, tokenID string)
+	// Active is told of every authenticated request, and must be quick.
+	Active func(ctx context.Context, agent *Agent)
+	// Deleting runs before an agent's data is dropped, perhaps more than once.
+	Deleting func(ctx context.Context, agentID string) error
+}
+
+// Registry is the agents of an installation.
+type Registry struct {
+	Hooks Hooks
+
+	db      *store.DB
+	tasks   *a2a.Service
+	pusher  *push.Pusher
+	options Options
+	kind    *registrationKind
+	rates   tokenRates
+}
+
+// New returns a registry, and registers the registration kind of task.
+func New(options Options) *Registry {
+	options.RegistrationsPerHour = cmp.Or(options.RegistrationsPerHour, DefaultRegistrationsPerHour)
+	options.RequestsPerSecond = cmp.Or(options.RequestsPerSecond, DefaultRequestsPerSecond)
+	r := &Registry{db: options.DB, tasks: options.Tasks, pusher: options.Pusher, options: options}
+	r.kind = &registrationKind{Registry: r, profile: push.RegistrationProfile()}
+	r.kind.profile.Gate = ownershipGate
+	r.tasks.Register(r.kind)
+	r.db.Handle(expiryJob, r.expire)
+	r.db.Handle(deletionJob, r.erase)
+	r.db.OnRetired(string(agents), func(tx *store.Tx, _ string) {
+		if agent := Load(tx); agent != nil {
+			agent.markDeleted(tx)
+		}
+	})
+	return r
+}
+
+// PauseGate holds an agent's deliveries while its owner has paused it.
+func PauseGate(tx *store.Tx, _ *push.Webhook) push.Verdict {
+	agent := agents.GetOrZero(tx, "")
+	return push.Verdict{Hold: agent.Paused || agent.Deleted}
+}

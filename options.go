@@ -1,0 +1,112 @@
+package a2apush
+
+import (
+	"crypto/x509"
+	"log/slog"
+	"net/http"
+	"time"
+
+	sdk "github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+
+	"github.com/a2apush/a2apush/store"
+)
+
+// Defaults of [Options].
+const (
+	DefaultData  = "./a2apush-data"
+	DefaultURL   = "http://127.0.0.1:8080"
+	DefaultGrace = 10 * time.Second
+)
+
+// Options configure a [Server]. The zero value serves the registry from an embedded store.
+type Options struct {
+	// PublicURL is where clients reach the server: the base of card URLs and the issuer of
+	// JWTs on all nodes. Its host is refused as a webhook host.
+	PublicURL string
+	// ListenURL stands in for an empty PublicURL, but becomes the issuer only if the store
+	// has none yet. It defaults to [DefaultURL].
+	ListenURL string
+
+	// Executor runs hosted tasks, and Card gives its name and skills.
+	Executor a2asrv.AgentExecutor
+	Card     *sdk.AgentCard
+	// Upstream is the URL of an A2A agent to front, in place of an Executor, and
+	// UpstreamHeader its credential.
+	Upstream       string
+	UpstreamHeader http.Header
+
+	// Authenticate, if set, replaces the registry and its tokens: the server then serves only
+	// hosted tasks and its card. Users with different names never see each other's tasks. An
+	// error or a nil user is answered with 401.
+	Authenticate func(*http.Request) (*a2asrv.User, error)
+	// Security tells the card's readers what Authenticate wants. It defaults to a bearer token.
+	Security sdk.NamedSecuritySchemes
+
+	// Data is the folder of the embedded store and of generated secrets. It defaults to [DefaultData].
+	Data string
+	// Redis is the URL of a Redis to use in place of the embedded store.
+	Redis string
+	// RedisVolatile accepts a Redis that has no append-only file or may evict keys.
+	RedisVolatile bool
+	// RedisReplicas must have a commit before it is acknowledged. Nil means 1 if the primary
+	// has a replica at start, and otherwise 0.
+	RedisReplicas *int
+	// Backend is a store of the caller's own, in place of Data and Redis. The caller closes it.
+	Backend store.Backend
+	// MasterKey is 64 hex digits that encrypt stored secrets. It is generated for the embedded
+	// store, and required for any other.
+	MasterKey string
+	// AdminToken guards [Server.AdminHandler]. If empty, it is generated and kept in Data.
+	AdminToken string
+	// Retention is how long finished tasks, changes, attempts and dead letters are kept. It
+	// defaults to 30 days.
+	Retention time.Duration
+
+	// AllowPrivate lists host names, addresses and CIDR ranges that webhooks may use although
+	// they are private, plain HTTP or on another port than 443.
+	AllowPrivate []string
+	// DenyHosts lists further hosts that webhooks may not use.
+	DenyHosts []string
+	// DNSServer is the HOST:PORT of the resolver for webhooks and proofs.
+	DNSServer string
+	// RootCAs replaces the system's certificate authorities for webhooks and proofs.
+	RootCAs *x509.CertPool
+	// RetryScale multiplies every retry delay.
+	RetryScale float64
+	// ChallengeHosted makes hosted tasks' webhooks answer the handshake too.
+	ChallengeHosted bool
+	// PushContentType is that of hosted tasks' A2A 1.0 pushes. It defaults to application/a2a+json.
+	PushContentType string
+
+	// AutoApprove approves registrations at once.
+	AutoApprove bool
+	// TrustedProxies are the addresses and CIDR ranges whose X-Forwarded-For counts.
+	TrustedProxies []string
+	Limits         Limits
+
+	// Grace is how long a stopping server waits for work under way. It defaults to [DefaultGrace].
+	Grace time.Duration
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
+	// Now is the clock, and Poll how often to look for other nodes' work. They default to
+	// time.Now and one second.
+	Now  func() time.Time
+	Poll time.Duration
+}
+
+// Limits are the limits that an operator can change. Zero keeps a limit's default.
+type Limits struct {
+	// BodyBytes limits a JSON-RPC request: 8 MiB.
+	BodyBytes int64
+	// RequestsPerSecond limits one token on one node: 50,000.
+	RequestsPerSecond int
+	// RegistrationsPerHour limits open registration from one address: 60.
+	RegistrationsPerHour int
+	// OpenTasks limits one agent's unfinished tasks: 100,000.
+	OpenTasks int
+	// Streams limits one agent's open streams on one node: 4,096.
+	Streams int
+	// WaitingEvents limits one webhook's queue: 100,000.
+	WaitingEvents int
+}
