@@ -24,6 +24,11 @@ type Skills interface {
 	Call(ctx context.Context, caller *a2a.Caller, skill string, arguments json.RawMessage) (json.RawMessage, error)
 }
 
+// SkillName returns a skill's name as it is listed, however its case and hyphens were typed.
+func SkillName(given string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(given)), "-", "_")
+}
+
 // Offer makes skills available over A2A. Call it before serving.
 func (r *Registry) Offer(skills Skills) { r.kind.skills = skills }
 
@@ -40,7 +45,7 @@ func (k *registrationKind) skillOf(message *sdk.Message) (skill string, data map
 	for _, part := range message.Parts {
 		data, _ = part.Data().(map[string]any)
 		skill, _ = data["skill"].(string)
-		if skill = strings.ToLower(strings.TrimSpace(skill)); skill == RegisterSkill || skill != "" && k.skills != nil && k.skills.Has(skill) {
+		if skill = SkillName(skill); skill == RegisterSkill || skill != "" && k.skills != nil && k.skills.Has(skill) {
 			return skill, data
 		}
 	}

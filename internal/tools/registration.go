@@ -1,0 +1,88 @@
+package tools
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/a2apush/a2apush/a2a"
+	"github.com/a2apush/a2apush/internal/registry"
+	"github.com/a2apush/a2apush/store"
+)
+
+func (b *Box) registrationTools() []tool {
+	urls := []argument{
+		{name: "card_url", about: "The URL of your A2A agent card. Your webhook may be on its host."},
+		{name: "mcp_url", about: "The URL of your MCP server. Your webhook may be on its host."},
+	}
+	return []tool{{
+		name: registry.RegisterSkill, title: "Register an agent", effect: adds, run: typed(b.register),
+		about: "Registers an agent, and needs no token. Keep the token in the answer: it is shown once, and every other tool " +
+			"needs it as Authorization: Bearer TOKEN. The registration is pending until the owner approves it.",
+		arguments: slices.Concat([]argument{{name: "name", about: "What the owner will see.", required: true}}, urls,
+			[]argument{{name: "runtimeCapabilities", about: "How the agent can be reached and woken.", object: true}}),
+	}, {
+		name: "get_registration", title: "Get the registration", standing: a2a.ReadOnly, run: typed(b.registration),
+		about: "Tells whether your registration is pending, approved, declined or expired.",
+	}, {
+		name: "whoami", title: "Who am I", standing: a2a.ReadOnly, run: typed(b.whoami),
+		about: "Gives your registration's status, your profile and the id of the token in use.",
+	}, {
+		name: "update_profile", title: "Update the profile", standing: a2a.Pending, effect: destroys, run: typed(b.updateProfile),
+		about:     `Changes the fields that are given; "" clears a URL. Pushes stop to a webhook whose host is no longer yours.`,
+		arguments: slices.Concat([]argument{{name: "name", about: "What the owner will see."}}, urls),
+	}}
+}
+
+// identity is an agent as it sees itself.
+type identity struct {
+	registry.Registration
+	Name      string    `json:"name"`
+	CardURL   string    `json:"card_url,omitempty"`
+	MCPURL    string    `json:"mcp_url,omitempty"`
+	Paused    bool      `json:"paused"`
+	CreatedAt time.Time `json:"created_at"`
+}
+
+func identityOf(agent *registry.Agent, caller *a2a.Caller) identity {
+	registration := agent.Registration()
+	registration.TokenID = caller.TokenID
+	return identity{registration, agent.Name, agent.CardURL, agent.MCPURL, agent.Paused, timeOf(agent.CreatedAt)}
+}
+
+// timeOf turns Unix milliseconds into a time, and 0 into none.
+func timeOf(milliseconds int64) time.Time {
+	if milliseconds == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(milliseconds).UTC()
+}
+
+func (b *Box) register(ctx context.Context, caller *a2a.Caller, application registry.Application) (registry.Registration, error) {
+	return b.registry.Register(ctx, application, caller.Address)
+}
+
+func (b *Box) registration(ctx context.Context, caller *a2a.Caller, none struct{}) (registry.Registration, error) {
+	self, err := b.whoami(ctx, caller, none)
+	return self.Registration, err
+}
+
+func (b *Box) whoami(ctx context.Context, caller *a2a.Caller, _ struct{}) (identity, error) {
+	agent, err := b.registry.Recheck(ctx, caller.Owner, caller.TokenID)
+	if err != nil {
+		return identity{}, err
+	}
+	return identityOf(agent, caller), nil
+}
+
+func (b *Box) updateProfile(ctx context.Context, caller *a2a.Caller, profile registry.Profile) (self identity, err error) {
+	err = b.change(ctx, caller, func(tx *store.Tx, agent *registry.Agent) error {
+		if err := agent.SetProfile(profile); err != nil {
+			return err
+		}
+		agent.Save(tx)
+		self = identityOf(agent, caller)
+		return nil
+	})
+	return self, err
+}
