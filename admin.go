@@ -2,15 +2,19 @@ package a2apush
 
 import (
 	"context"
+	"crypto/rand"
+	"fmt"
 	"net/http"
 	"time"
 
+	"github.com/a2apush/a2apush/internal/admin"
 	"github.com/a2apush/a2apush/internal/httpapi"
-	"github.com/a2apush/a2apush/internal/registry"
 	"github.com/a2apush/a2apush/push"
 )
 
-type adminPart struct{}
+type adminPart struct {
+	admin *admin.Service
+}
 
 // observers feed the metrics.
 type observers struct {
@@ -24,17 +28,17 @@ func (s *Server) newObservers() observers {
 	return observers{requests: func(handler http.Handler) http.Handler { return handler }}
 }
 
-func (s *Server) wireAdmin(_ context.Context, _, admin httpapi.Router) error {
-	admin.Handle("POST /admin/v1/agents", func(w http.ResponseWriter, r *http.Request) error {
-		application, err := httpapi.Read[registry.Application](w, r)
-		if err != nil {
-			return err
+func (s *Server) wireAdmin(_ context.Context, _, router httpapi.Router) (err error) {
+	token := s.options.AdminToken
+	if token == "" {
+		if token, _, err = keptSecret(s.options.Data, AdminTokenFile, newAdminToken); err != nil {
+			return fmt.Errorf("cannot keep an admin token in the data folder (give one as --admin-token, or another --data): %w", err)
 		}
-		registration, err := s.registry.Create(r.Context(), application)
-		if err != nil {
-			return err
-		}
-		return httpapi.Answer(w, http.StatusCreated, registration)
-	})
+	}
+	s.admin = admin.New(admin.Options{Token: token, Registry: s.registry, Tasks: s.tasks, Pusher: s.pusher, Keys: s.keys})
+	s.admin.Routes(router)
+	s.wireConsole(router)
 	return nil
 }
+
+func newAdminToken() string { return "a2aadmin_" + rand.Text() + rand.Text() }
