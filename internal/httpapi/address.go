@@ -15,7 +15,9 @@ type Proxies []netip.Prefix
 func ParseProxies(entries []string) (Proxies, error) {
 	var proxies Proxies
 	for _, entry := range entries {
-		entry = strings.TrimSpace(entry)
+		if entry = strings.TrimSpace(entry); entry == "" {
+			continue
+		}
 		prefix, err := netip.ParsePrefix(entry)
 		if address, addressErr := netip.ParseAddr(entry); addressErr == nil {
 			prefix, err = address.Unmap().Prefix(address.Unmap().BitLen())

@@ -96,6 +96,7 @@ func Read[T any](w http.ResponseWriter, r *http.Request) (value T, err error) {
 // Decode reads a JSON object. Field names match in any letter case, with or without
 // underscores; unknown ones are ignored; and no text at all is an empty object.
 func Decode[T any](body []byte) (value T, err error) {
+	body = bytes.TrimPrefix(body, []byte("\uFEFF")) // as Windows editors save it
 	if len(bytes.TrimSpace(body)) == 0 {
 		return value, nil
 	}

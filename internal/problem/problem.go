@@ -73,6 +73,8 @@ func Of(err error) (refusal *Error, known bool) {
 			return Unauthenticated(public.Error()), true
 		case errors.Is(public, sdk.ErrUnauthorized):
 			return New(http.StatusForbidden, "forbidden", "%s", public.Error()), true
+		case errors.Is(public, sdk.ErrInvalidParams):
+			return New(http.StatusBadRequest, "invalid_request", "%s", public.Error()), true
 		case errors.Is(public, sdk.ErrTaskNotFound):
 			return NotFound("task"), true
 		}

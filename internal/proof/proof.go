@@ -41,22 +41,13 @@ var Methods = []Method{DNS, MCPRegistryKey, WellKnown, A2ACallback, MCPCallback}
 func ParseMethod(name string) (Method, error) {
 	method := Method(strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "-", "_"))
 	if !slices.Contains(Methods, method) {
-		return "", fmt.Errorf("method must be one of %v", Methods)
+		return "", fmt.Errorf("must be one of %v", Methods)
 	}
 	return method, nil
 }
 
-// Covers reports whether a verified proof of subject makes host the agent's own.
-func Covers(method Method, subject, host string) bool {
-	host, err := egress.NormalizeHost(host)
-	if err != nil {
-		return false
-	}
-	if method == DNS || method == MCPRegistryKey {
-		return egress.Under(host, subject)
-	}
-	return host == subject
-}
+// OfDomain reports whether the method proves a domain with its subdomains, and not one host.
+func (m Method) OfDomain() bool { return m == DNS || m == MCPRegistryKey }
 
 // Proof is all that a check needs. The caller stores it, with Secret sealed.
 type Proof struct {
@@ -102,7 +93,7 @@ func (c *Checker) Start(id string, method Method, target string) (Proof, error) 
 	}
 	p := Proof{ID: id, Method: method, Secret: randomText()}
 	if p.Target, p.Subject, err = c.parseTarget(method, strings.TrimSpace(target)); err != nil {
-		return Proof{}, fmt.Errorf("target: %w", err)
+		return Proof{}, err
 	}
 	if method == MCPRegistryKey {
 		p.Nonce = randomText()

@@ -141,20 +141,6 @@ func TestTargetsAreNormalized(t *testing.T) {
 	}
 }
 
-func TestCovers(t *testing.T) {
-	for _, method := range proof.Methods {
-		domainWide := method == proof.DNS || method == proof.MCPRegistryKey
-		for host, want := range map[string]bool{
-			"example.com": true, "EXAMPLE.com.": true, "a.b.example.com": domainWide,
-			"evil-example.com": false, "example.com.evil.net": false, "com": false, "": false,
-		} {
-			if got := proof.Covers(method, "example.com", host); got != want {
-				t.Errorf("%s covers %q: %t", method, host, got)
-			}
-		}
-	}
-}
-
 func TestDNS(t *testing.T) {
 	w := newWorld(t)
 	p := w.start(proof.DNS, "example.test")
@@ -273,7 +259,7 @@ func TestCallbackCoversOnlyTheHostThatAnswered(t *testing.T) {
 
 	endpoints <- w.host.Origin("agent.example.test") + "/legacy/rpc"
 	p = w.passes(p, "")
-	if proof.Covers(p.Method, p.Subject, "cards.example.test") || !proof.Covers(p.Method, p.Subject, "agent.example.test") {
+	if p.Subject != "agent.example.test" || p.Method.OfDomain() {
 		t.Errorf("subject = %q", p.Subject)
 	}
 	endpoints <- "/legacy/rpc"

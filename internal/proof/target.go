@@ -26,16 +26,16 @@ const (
 
 func (c *Checker) parseTarget(method Method, given string) (target, subject string, err error) {
 	if given == "" {
-		return "", "", errors.New("it is empty")
+		return "", "", errors.New("is required")
 	}
 	if !strings.Contains(given, "://") {
 		given = "https://" + given
 	}
 	u, err := url.Parse(given)
 	if err != nil {
-		return "", "", errors.New("it is neither a host name nor a URL")
+		return "", "", errors.New("is neither a host name nor a URL")
 	}
-	if method == DNS || method == MCPRegistryKey {
+	if method.OfDomain() {
 		subject, err = c.parseDomain(u)
 		return subject, subject, err
 	}
@@ -54,7 +54,7 @@ func (c *Checker) parseTarget(method Method, given string) (target, subject stri
 
 func (c *Checker) parseDomain(u *url.URL) (string, error) {
 	if u.User != nil {
-		return "", errors.New("it must be a domain such as example.com")
+		return "", errors.New("must be a domain such as example.com")
 	}
 	domain, err := egress.NormalizeHost(strings.TrimPrefix(u.Hostname(), "*."))
 	if err != nil {
@@ -62,7 +62,7 @@ func (c *Checker) parseDomain(u *url.URL) (string, error) {
 	}
 	domain = strings.TrimPrefix(domain, RecordPrefix)
 	if _, err := netip.ParseAddr(domain); err == nil {
-		return "", errors.New("it must be a domain, not an address")
+		return "", errors.New("must be a domain, not an address")
 	}
 	if suffix, _ := publicsuffix.PublicSuffix(domain); suffix == domain {
 		return "", fmt.Errorf("%s is a public suffix, which no one agent can own", domain)

@@ -151,11 +151,14 @@ func (k *registrationKind) prepare(ctx context.Context, caller *a2a.Caller, agen
 	return k.tasks.PrepareConfig(ctx, k, converted)
 }
 
-// attach saves the config. A late one is first told of the decision.
+// attach saves the config. One that is late, or that missed the decision, is first told of it.
 func (k *registrationKind) attach(tx *store.Tx, agent *Agent, task *a2a.Task, config *a2a.PreparedConfig) (*push.Webhook, error) {
 	w, fresh, err := k.tasks.Attach(tx, task, config, 1)
-	if err != nil || !fresh || agent.Status == Pending || w.Holds(decisionPrefix) {
+	if err != nil || agent.Status == Pending || w.Holds(decisionPrefix) {
 		return w, err
+	}
+	if missed := w.LastSuccess < agent.DecidedAt && w.LastBuried >= agent.DecidedAt; !fresh && !missed {
+		return w, nil
 	}
 	return w, k.Announce(tx, decisionEvent(agent.Status))
 }

@@ -7,6 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/a2apush/a2apush/a2a"
 	"github.com/a2apush/a2apush/internal/problem"
 	"github.com/a2apush/a2apush/push"
 	"github.com/a2apush/a2apush/push/egress"
@@ -72,6 +73,20 @@ func (a *Agent) Owns(host string) bool {
 		slices.ContainsFunc(a.Grants, func(grant Grant) bool {
 			return host == grant.Host || grant.Subdomains && egress.Under(host, grant.Host)
 		}))
+}
+
+// SaveOwnership stores an agent whose URLs or grants have changed. If its webhook's host is no
+// longer its own, not even an attempt that the gate has already cleared is made.
+func (r *Registry) SaveOwnership(tx *store.Tx, agent *Agent) {
+	agent.Save(tx)
+	task := a2a.LoadTask(tx, agent.RegistrationID())
+	if task == nil || len(task.Webhooks) == 0 {
+		return
+	}
+	if w := push.Get(tx, task.Webhooks[0].WebhookID); w != nil && w.Busy && !agent.Owns(hostOf(w.URL)) {
+		push.Halt(tx)
+		r.pusher.Wake(tx, w.ID)
+	}
 }
 
 func ownershipGate(tx *store.Tx, w *push.Webhook) push.Verdict {

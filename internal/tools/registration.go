@@ -80,7 +80,7 @@ func (b *Box) updateProfile(ctx context.Context, caller *a2a.Caller, profile reg
 		if err := agent.SetProfile(profile); err != nil {
 			return err
 		}
-		agent.Save(tx)
+		b.registry.SaveOwnership(tx, agent)
 		self = identityOf(agent, caller)
 		return nil
 	})

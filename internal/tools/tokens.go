@@ -92,8 +92,8 @@ func (b *Box) rotateToken(ctx context.Context, caller *a2a.Caller, old tokenArgu
 }
 
 func (b *Box) revokeToken(ctx context.Context, caller *a2a.Caller, token tokenArguments) (revocation, error) {
-	if token.id() == "" {
-		return revocation{}, problem.Invalid("token_id", "is required")
+	if err := required("token_id", token.TokenID); err != nil {
+		return revocation{}, err
 	}
 	return revocation{token.id(), true}, b.change(ctx, caller, func(tx *store.Tx, agent *registry.Agent) error {
 		return b.registry.RevokeToken(tx, agent, token.id())

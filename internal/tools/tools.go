@@ -14,6 +14,7 @@ import (
 	"github.com/a2apush/a2apush/internal/httpapi"
 	"github.com/a2apush/a2apush/internal/problem"
 	"github.com/a2apush/a2apush/internal/registry"
+	"github.com/a2apush/a2apush/internal/verification"
 	"github.com/a2apush/a2apush/store"
 )
 
@@ -63,13 +64,14 @@ func typed[In, Out any](run func(context.Context, *a2a.Caller, In) (Out, error))
 // Box is all the tools. It implements [registry.Skills].
 type Box struct {
 	registry *registry.Registry
+	proofs   *verification.Service
 	tools    []tool
 }
 
 // New returns the tools.
-func New(agents *registry.Registry) *Box {
-	b := &Box{registry: agents}
-	b.tools = slices.Concat(b.registrationTools(), b.tokenTools())
+func New(agents *registry.Registry, proofs *verification.Service) *Box {
+	b := &Box{registry: agents, proofs: proofs}
+	b.tools = slices.Concat(b.registrationTools(), b.tokenTools(), b.proofTools())
 	return b
 }
 

@@ -1,0 +1,162 @@
+package verification
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"golang.org/x/net/publicsuffix"
+
+	"github.com/a2apush/a2apush/a2a"
+	"github.com/a2apush/a2apush/internal/proof"
+	"github.com/a2apush/a2apush/internal/registry"
+	"github.com/a2apush/a2apush/store"
+)
+
+const (
+	// RecheckEvery is how often a verified proof is checked.
+	RecheckEvery = 24 * time.Hour
+	// LapseAfter is how long a verified proof outlives its first failed check.
+	LapseAfter = 7 * 24 * time.Hour
+
+	recheckJob     = "recheck"
+	rechecksAtOnce = 32
+)
+
+// The limits hold across all nodes. A site is a registrable domain with all its subdomains, so
+// that made-up host names do not multiply its limit. Daily checks have a window of their own,
+// which strangers cannot use up.
+var (
+	checksByAgent  = store.Window{Name: "checks", Limit: 60, Per: time.Hour, What: "60 proof checks an hour for one agent"}
+	checksOfSite   = store.Window{Name: "checks", Limit: 120, Per: time.Hour, What: "120 failed proof checks an hour for one site"}
+	rechecksOfSite = store.Window{Name: "rechecks", Limit: 120, Per: time.Hour, What: "120 failed daily checks an hour for one site"}
+)
+
+// Check tries a proof now. One that does not pass is no error: the answer says why. A lapsed
+// proof that passes is verified again, unless it was revoked.
+func (s *Service) Check(ctx context.Context, agentID, proofID, signature string) (Verification, error) {
+	proofs, err := s.read(ctx, agentID)
+	if err != nil {
+		return Verification{}, err
+	}
+	r := proofs.find(proofID)
+	if r == nil {
+		return Verification{}, errNoProof()
+	}
+	if r.revoked() {
+		return r.Verification, nil
+	}
+	if err := s.registry.Update(ctx, agentID, func(tx *store.Tx, _ *registry.Agent) error { return checksByAgent.Take(tx) }); err != nil {
+		return Verification{}, err
+	}
+	passed, err := s.try(ctx, r, signature, checksOfSite)
+	return s.conclude(ctx, passed, err)
+}
+
+// recheck is the daily job of one proof. It ends by itself once the proof is no longer verified.
+func (s *Service) recheck(ctx context.Context, lease *store.Lease) error {
+	next := time.Minute + rand.N(time.Minute) // if this node is busy
+	if s.rechecks.TryAcquire(1) {
+		defer s.rechecks.Release(1)
+		lease.Detach() // a slow site must not keep other timed work waiting
+		if verified, err := s.checkDaily(ctx, lease.Owner, lease.ID); !verified || err != nil {
+			return err
+		}
+		next = RecheckEvery
+	}
+	return s.db.Update(ctx, lease.Owner, func(tx *store.Tx) error {
+		tx.Drains()
+		lease.Postpone(tx, tx.Now().Add(next))
+		return nil
+	})
+}
+
+func (s *Service) checkDaily(ctx context.Context, agentID, proofID string) (verified bool, err error) {
+	var due *record
+	err = s.db.Update(ctx, agentID, func(tx *store.Tx) error {
+		due = nil
+		if agent := registry.Load(tx); agent != nil && agent.Standing() != a2a.ReadOnly {
+			due = ledgers.GetOrZero(tx, "").find(proofID)
+		}
+		return nil
+	})
+	if err != nil || due == nil || due.Status != Verified {
+		return false, err
+	}
+	passed, err := s.try(ctx, due, "", rechecksOfSite)
+	if limit, ok := errors.AsType[*store.LimitError](err); ok {
+		// Counted as a failure, or filling the window would keep a lost proof alive.
+		err = &proof.Failure{Reason: RateLimited, Detail: "the daily check was over the limit of " + limit.What, Temporary: true}
+	}
+	checked, err := s.conclude(ctx, passed, err)
+	return checked.Status == Verified, err
+}
+
+// try runs a check within the limit of each site that it reaches. A pass shows that the
+// subject's site wants to be asked, so that use is given back.
+func (s *Service) try(ctx context.Context, r *record, signature string, limit store.Window) (proof.Proof, error) {
+	p := proof.Proof{ID: r.ID, Method: r.Method, Target: r.Target, Subject: r.Subject, Nonce: r.Nonce, Pin: r.Pin}
+	secret, err := s.keys.Unseal(r.Sealed, r.ID)
+	if err != nil {
+		return p, err
+	}
+	p.Secret = string(secret)
+
+	var charged []string
+	admit := func(ctx context.Context, host string) error {
+		if slices.Contains(charged, siteOf(host)) {
+			return nil
+		}
+		charged = append(charged, siteOf(host))
+		return s.db.Update(ctx, store.HostOwner(siteOf(host)), limit.Take)
+	}
+	if p.Method.OfDomain() {
+		if err := admit(ctx, p.Subject); err != nil {
+			return p, err
+		}
+	}
+	p, err = s.checker.Check(ctx, p, proof.Attempt{Signature: signature, Admit: admit})
+	if site := siteOf(p.Subject); err == nil && slices.Contains(charged, site) {
+		_ = s.db.Update(ctx, store.HostOwner(site), func(tx *store.Tx) error { // at worst the use stays counted
+			limit.Refund(tx)
+			return nil
+		})
+	}
+	return p, err
+}
+
+// siteOf returns a host's registrable domain, or else the host.
+func siteOf(host string) string {
+	if site, err := publicsuffix.EffectiveTLDPlusOne(host); err == nil {
+		return site
+	}
+	return host
+}
+
+// conclude stores how a check went. An outcome that is no [proof.Failure] is returned as it is.
+func (s *Service) conclude(ctx context.Context, p proof.Proof, outcome error) (Verification, error) {
+	failure, failed := errors.AsType[*proof.Failure](outcome)
+	if outcome != nil && !failed {
+		return Verification{}, outcome
+	}
+	return s.change(ctx, store.AgentOf(p.ID), p.ID, func(tx *store.Tx, r *record) {
+		if r.CheckedAt = instant(tx); !failed {
+			if r.Status != Verified || r.Subject == p.Subject { // of two first passes at once, the earlier stands
+				r.Subject, r.Pin = p.Subject, p.Pin
+			}
+			r.Status, r.LapsesAt = Verified, time.Time{}
+			r.explain(proof.Failure{})
+			return
+		}
+		r.explain(*failure)
+		switch {
+		case r.Status != Verified:
+		case r.LapsesAt.IsZero():
+			r.LapsesAt = r.CheckedAt.Add(LapseAfter)
+		case !r.CheckedAt.Before(r.LapsesAt):
+			r.Status, r.LapsesAt = Lapsed, time.Time{}
+		}
+	})
+}
