@@ -32,6 +32,7 @@ func (s *Server) wireRoutes(ctx context.Context) error {
 	cards := agentcard.New(agentcard.Config{
 		PublicURL: s.url, Keys: s.keys, Server: s.serverCard(describe), Agent: s.agentCard, Security: o.Security, Logger: o.Logger,
 	})
+	s.cards = cards
 	cards.Routes(public.Mux)
 	jsonrpc.New(s.tasks, jsonrpc.Options{
 		Authenticate: s.authenticate, Card: cards.Card, Observe: s.observers.call, Logger: o.Logger, MaxBodyBytes: o.Limits.BodyBytes,

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/a2apush/a2apush/a2a"
+	"github.com/a2apush/a2apush/agentcard"
 	"github.com/a2apush/a2apush/internal/httpapi"
 	"github.com/a2apush/a2apush/internal/registry"
 	"github.com/a2apush/a2apush/push"
@@ -40,6 +41,7 @@ type Server struct {
 	pusher   *push.Pusher
 	tasks    *a2a.Service
 	registry *registry.Registry
+	cards    *agentcard.Cards
 
 	observers observers
 	toolsPart

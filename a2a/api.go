@@ -74,8 +74,9 @@ type Reply struct {
 
 	event  sdk.Event
 	logged []byte // an event as the log holds it
-	// more marks an event that a stream goes on after, although it asks for input.
-	more bool
+	// more marks an event that a stream goes on after, although it asks for input, and last
+	// one that ends a stream, whatever its state.
+	more, last bool
 }
 
 // ReplyWith returns a reply that is not a stored snapshot, such as a direct message.
@@ -105,7 +106,10 @@ func (r Reply) AppendJSON(dst []byte, dialect wire.Dialect) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
-	return dialect.AppendEvent(dst, event)
+	if r.last {
+		return dialect.AppendLastEvent(dst, event)
+	}
+	return dialect.AppendStreamEvent(dst, event, r.more)
 }
 
 // TaskPage is the result of ListTasks.

@@ -32,10 +32,12 @@ type execution struct {
 	Note    []byte `cbor:"5,keyasint,omitempty"`
 	// User is the caller's name, where that is not the owner.
 	User string `cbor:"6,keyasint,omitempty"`
+	// Canceling is set once the executor has been asked to cancel, unless it refused.
+	Canceling bool `cbor:"7,keyasint,omitempty"`
 }
 
 func (e *execution) claim(token uint64) {
-	e.Token, e.Commits, e.Running, e.Opening = token, 0, true, nil
+	e.Token, e.Commits, e.Running, e.Opening, e.Canceling = token, 0, true, nil, false
 }
 
 func stopTopic(taskID string) string { return "stop:" + taskID }
@@ -81,13 +83,13 @@ func executorContext(caller *Caller, info sdk.TaskInfo, metadata map[string]any,
 }
 
 // executorScope gives an executor's context what the SDK's own server would, and its notes.
-func (h *hosted) executorScope(ctx context.Context, execCtx *a2asrv.ExecutorContext, note []byte, save func(context.Context, []byte) error) context.Context {
+func executorScope(ctx context.Context, execCtx *a2asrv.ExecutorContext, notes *notes) context.Context {
 	if _, ok := a2asrv.CallContextFrom(ctx); !ok {
 		var call *a2asrv.CallContext
 		ctx, call = a2asrv.NewCallContext(ctx, execCtx.ServiceParams)
 		call.User = execCtx.User
 	}
-	return WithNotes(ctx, &notes{db: h.db, info: execCtx.TaskInfo(), note: note, save: save})
+	return WithNotes(ctx, notes)
 }
 
 // guard keeps an executor's panic from ending the process.
@@ -101,13 +103,15 @@ func (h *hosted) guard(taskID string, call func() error) (err error) {
 	return call()
 }
 
-// cleanUp calls an executor that wants to hear of the end. direct is its direct reply, if any.
-func (h *hosted) cleanUp(ctx context.Context, execCtx *a2asrv.ExecutorContext, direct *sdk.Message, failure error) {
+// cleanUp follows every call of an executor, and tells one that wants to hear of the end. direct
+// is its direct reply, if any.
+func (h *hosted) cleanUp(ctx context.Context, execCtx *a2asrv.ExecutorContext, notes *notes, direct *sdk.Message, failure error) {
+	ctx, id := context.WithoutCancel(ctx), string(execCtx.TaskID)
+	notes.leaveConversation(ctx)
 	cleaner, ok := h.Executor.(a2asrv.AgentExecutionCleaner)
 	if !ok {
 		return
 	}
-	ctx, id := context.WithoutCancel(ctx), string(execCtx.TaskID)
 	var result sdk.SendMessageResult
 	if direct != nil {
 		result = direct

@@ -15,8 +15,18 @@ type Resumer interface {
 	Resume(ctx context.Context, execCtx *a2asrv.ExecutorContext) iter.Seq2[sdk.Event, error]
 }
 
+// ResumeChecker is a [Resumer] that cannot resume at every moment. A node that stops waits,
+// for its grace period at most, until the task can be resumed or has ended.
+type ResumeChecker interface {
+	// CanResume reports whether Resume could go on from what [Notes.SaveTask] last stored.
+	CanResume(note []byte) bool
+}
+
 // Notes are small durable values that an executor keeps beside its tasks. Callers never see them.
 type Notes interface {
+	// Config returns the configuration of the caller's request, without its push config. It is
+	// zero in Resume and Cancel.
+	Config() sdk.SendMessageConfig
 	// Task returns what SaveTask last stored for this task.
 	Task() []byte
 	// SaveTask returns once the note, and every event yielded before it, is stored. It may
@@ -24,7 +34,8 @@ type Notes interface {
 	SaveTask(ctx context.Context, note []byte) error
 	// OfTask returns another task's note, or nil unless that task is this caller's.
 	OfTask(ctx context.Context, id sdk.TaskID) ([]byte, error)
-	// Conversation returns the note of this caller's context, or nil.
+	// Conversation returns the note of this caller's context, or nil. Of several tasks that find
+	// none, one gets nil, and the others wait until it has saved a note or ended, 30 s at most.
 	Conversation(ctx context.Context) ([]byte, error)
 	// SaveConversation stores the context's note, unless it has one.
 	SaveConversation(ctx context.Context, note []byte) error

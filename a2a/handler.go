@@ -2,8 +2,10 @@ package a2a
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"net/http"
+	"strings"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
@@ -15,7 +17,7 @@ import (
 // CallerFor returns the caller that stands for a user whom other code has authenticated.
 // Users are told apart by name.
 func CallerFor(user *a2asrv.User) Caller {
-	if user == nil || !user.Authenticated {
+	if user == nil || !user.Authenticated || user.Name == "" {
 		return Caller{}
 	}
 	return Caller{Owner: store.AgentIDFor(user.Name), User: user}
@@ -23,7 +25,8 @@ func CallerFor(user *a2asrv.User) Caller {
 
 // RequestHandler returns the service as the SDK's interface, for its REST or gRPC transports.
 // The caller is the user of the request's a2asrv.CallContext, which an interceptor sets.
-// card answers GetExtendedAgentCard.
+// card answers GetExtendedAgentCard. Those transports send an error's text, so only text
+// that was written for callers is returned, and the rest is logged.
 func (s *Service) RequestHandler(card func(context.Context) (*sdk.AgentCard, error)) a2asrv.RequestHandler {
 	return requestHandler{s, card}
 }
@@ -49,6 +52,41 @@ func callerIn(ctx context.Context) *Caller {
 	return &caller
 }
 
+func (h requestHandler) public(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	text := strings.ToLower(strings.ReplaceAll(sdk.ErrorReason(err), "_", " "))
+	if written, ok := errors.AsType[*sdk.Error](err); ok && written.Message != "" {
+		return written
+	} else if field, ok := errors.AsType[*wire.FieldError](err); ok {
+		text = field.Error()
+	} else if limit, ok := errors.AsType[*store.LimitError](err); ok {
+		text = limit.Error()
+	} else if errors.Is(err, store.ErrUnavailable) || errors.Is(err, store.ErrFull) {
+		text = "the server is unavailable for now: retry shortly"
+	} else if ctx.Err() == nil && sdk.ErrorReason(err) == sdk.ErrorReason(sdk.ErrInternalError) {
+		h.service.db.Logger().ErrorContext(ctx, "a call failed", "error", err)
+	}
+	return sdk.NewError(err, text)
+}
+
+// checked puts a request through the codec, whose rules the SDK's transports do not apply.
+func checked(req *sdk.SendMessageRequest) (*sdk.SendMessageRequest, error) {
+	text, err := wire.V1.AppendSendRequest(nil, req)
+	if err != nil {
+		return nil, InvalidParams("message", "is not valid: %s", err.Error())
+	}
+	return wire.V1.DecodeSendRequest(text)
+}
+
+func checkHistoryLength(length *int) error {
+	if length != nil && *length < 0 {
+		return InvalidParams("historyLength", "must not be negative")
+	}
+	return nil
+}
+
 func decoded(snapshot *Snapshot, err error) (*sdk.Task, error) {
 	if err != nil {
 		return nil, err
@@ -63,14 +101,14 @@ func plain(config *Config, err error) (*sdk.PushConfig, error) {
 	return config.PushConfig, nil
 }
 
-func events(replies iter.Seq2[Reply, error]) iter.Seq2[sdk.Event, error] {
+func (h requestHandler) events(ctx context.Context, replies iter.Seq2[Reply, error]) iter.Seq2[sdk.Event, error] {
 	return func(yield func(sdk.Event, error) bool) {
 		for reply, err := range replies {
 			var event sdk.Event
 			if err == nil {
 				event, err = reply.Event()
 			}
-			if !yield(event, err) || err != nil {
+			if !yield(event, h.public(ctx, err)) || err != nil {
 				return
 			}
 		}
@@ -78,59 +116,77 @@ func events(replies iter.Seq2[Reply, error]) iter.Seq2[sdk.Event, error] {
 }
 
 func (h requestHandler) GetTask(ctx context.Context, req *sdk.GetTaskRequest) (*sdk.Task, error) {
-	return decoded(h.service.GetTask(ctx, callerIn(ctx), req))
+	if err := checkHistoryLength(req.HistoryLength); err != nil {
+		return nil, err
+	}
+	task, err := decoded(h.service.GetTask(ctx, callerIn(ctx), req))
+	return task, h.public(ctx, err)
 }
 
 func (h requestHandler) CancelTask(ctx context.Context, req *sdk.CancelTaskRequest) (*sdk.Task, error) {
-	return decoded(h.service.CancelTask(ctx, callerIn(ctx), req))
+	task, err := decoded(h.service.CancelTask(ctx, callerIn(ctx), req))
+	return task, h.public(ctx, err)
 }
 
 func (h requestHandler) ListTasks(ctx context.Context, req *sdk.ListTasksRequest) (*sdk.ListTasksResponse, error) {
+	if err := checkHistoryLength(req.HistoryLength); err != nil {
+		return nil, err
+	}
 	page, err := h.service.ListTasks(ctx, callerIn(ctx), req)
 	if err != nil {
-		return nil, err
+		return nil, h.public(ctx, err)
 	}
 	response := &sdk.ListTasksResponse{
 		Tasks: make([]*sdk.Task, len(page.Tasks)), TotalSize: page.TotalSize, PageSize: page.PageSize, NextPageToken: page.NextPageToken,
 	}
 	for i, snapshot := range page.Tasks {
 		if response.Tasks[i], err = snapshot.Task(); err != nil {
-			return nil, err
+			return nil, h.public(ctx, err)
 		}
 	}
 	return response, nil
 }
 
 func (h requestHandler) SendMessage(ctx context.Context, req *sdk.SendMessageRequest) (sdk.SendMessageResult, error) {
-	reply, err := h.service.SendMessage(ctx, callerIn(ctx), req)
+	req, err := checked(req)
 	if err != nil {
 		return nil, err
 	}
+	reply, err := h.service.SendMessage(ctx, callerIn(ctx), req)
+	if err != nil {
+		return nil, h.public(ctx, err)
+	}
 	event, err := reply.Event()
 	result, _ := event.(sdk.SendMessageResult)
-	return result, err
+	return result, h.public(ctx, err)
 }
 
 func (h requestHandler) SendStreamingMessage(ctx context.Context, req *sdk.SendMessageRequest) iter.Seq2[sdk.Event, error] {
-	return events(h.service.SendStreamingMessage(ctx, callerIn(ctx), req))
+	req, err := checked(req)
+	if err != nil {
+		return func(yield func(sdk.Event, error) bool) { yield(nil, err) }
+	}
+	return h.events(ctx, h.service.SendStreamingMessage(ctx, callerIn(ctx), req))
 }
 
 func (h requestHandler) SubscribeToTask(ctx context.Context, req *sdk.SubscribeToTaskRequest) iter.Seq2[sdk.Event, error] {
-	return events(h.service.SubscribeToTask(ctx, callerIn(ctx), req))
+	return h.events(ctx, h.service.SubscribeToTask(ctx, callerIn(ctx), req))
 }
 
-func (h requestHandler) CreateTaskPushConfig(ctx context.Context, config *sdk.PushConfig) (*sdk.PushConfig, error) {
-	return plain(h.service.CreateConfig(ctx, callerIn(ctx), config))
+func (h requestHandler) CreateTaskPushConfig(ctx context.Context, req *sdk.PushConfig) (*sdk.PushConfig, error) {
+	config, err := plain(h.service.CreateConfig(ctx, callerIn(ctx), req))
+	return config, h.public(ctx, err)
 }
 
 func (h requestHandler) GetTaskPushConfig(ctx context.Context, req *sdk.GetTaskPushConfigRequest) (*sdk.PushConfig, error) {
-	return plain(h.service.GetConfig(ctx, callerIn(ctx), req))
+	config, err := plain(h.service.GetConfig(ctx, callerIn(ctx), req))
+	return config, h.public(ctx, err)
 }
 
 func (h requestHandler) ListTaskPushConfigs(ctx context.Context, req *sdk.ListTaskPushConfigRequest) (*sdk.ListTaskPushConfigResponse, error) {
 	configs, next, err := h.service.ListConfigs(ctx, callerIn(ctx), req)
 	if err != nil {
-		return nil, err
+		return nil, h.public(ctx, err)
 	}
 	response := &sdk.ListTaskPushConfigResponse{Configs: make([]*sdk.PushConfig, len(configs)), NextPageToken: next}
 	for i, config := range configs {
@@ -140,12 +196,13 @@ func (h requestHandler) ListTaskPushConfigs(ctx context.Context, req *sdk.ListTa
 }
 
 func (h requestHandler) DeleteTaskPushConfig(ctx context.Context, req *sdk.DeleteTaskPushConfigRequest) error {
-	return h.service.DeleteConfig(ctx, callerIn(ctx), req)
+	return h.public(ctx, h.service.DeleteConfig(ctx, callerIn(ctx), req))
 }
 
 func (h requestHandler) GetExtendedAgentCard(ctx context.Context, _ *sdk.GetExtendedAgentCardRequest) (*sdk.AgentCard, error) {
 	if err := callerIn(ctx).Require(ReadOnly); err != nil {
 		return nil, err
 	}
-	return h.card(ctx)
+	card, err := h.card(ctx)
+	return card, h.public(ctx, err)
 }

@@ -21,7 +21,6 @@ const (
 
 	runJob        = "run"
 	maxReferences = 100
-	cancelWithin  = 30 * time.Second
 )
 
 // HostOptions say how hosted tasks run.
@@ -82,20 +81,16 @@ func (h *hosted) Send(ctx context.Context, caller *Caller, task *Task, req *sdk.
 }
 
 func (h *hosted) execute(ctx context.Context, caller *Caller, task *Task, req *sdk.SendMessageRequest) (Reply, error) {
-	r, err := h.newRun(ctx, caller, task, req)
+	r, err := h.runFor(ctx, caller, task, req)
 	if err != nil {
 		return Reply{}, err
 	}
-	if task != nil || r.key != nil {
-		if err := r.begin(ctx); err != nil {
-			return Reply{}, err
-		}
+	if err := r.begin(ctx, task); err != nil {
+		return Reply{}, err
 	}
-	execute := func(ctx context.Context) iter.Seq2[sdk.Event, error] { return h.Executor.Execute(ctx, r.execCtx) }
-	if !h.db.Go(func(stopping context.Context) { r.lease.Settle(r.drive(context.WithoutCancel(ctx), stopping, execute)) }) {
-		if r.stored {
-			_ = r.abandon(errStopping) // failing that, another node ends the task
-		}
+	values := context.WithoutCancel(ctx)
+	if !h.db.Go(func(stopping context.Context) { r.lease.Settle(r.drive(values, stopping, h.Executor.Execute)) }) {
+		_ = r.abandon(errStopping) // failing that, another node ends the task
 		return Reply{}, errStopping
 	}
 	select {
@@ -103,13 +98,45 @@ func (h *hosted) execute(ctx context.Context, caller *Caller, task *Task, req *s
 		return Reply{}, ctx.Err()
 	case answer := <-r.answers:
 		if errors.Is(answer.err, store.ErrLeaseLost) { // canceled, or another run has it now
-			return h.await(ctx, caller, r.id(), r.blocking)
+			return h.await(ctx, caller, r.id(), r.blocking())
 		}
 		if answer.err == nil && answer.confirmed != nil {
 			<-answer.confirmed
 		}
 		return answer.reply, answer.err
 	}
+}
+
+// runFor checks a request and returns its run. It stores nothing.
+func (h *hosted) runFor(ctx context.Context, caller *Caller, task *Task, req *sdk.SendMessageRequest) (r *run, err error) {
+	message := *req.Message
+	if task != nil {
+		message.TaskID, message.ContextID = sdk.TaskID(task.ID), task.ContextID
+	} else {
+		if err := h.AdmitTask(ctx, caller); err != nil {
+			return nil, err
+		}
+		if message.TaskID = sdk.TaskID(store.NewID("tsk", caller.Owner, h.db.Now())); message.ContextID == "" {
+			message.ContextID = sdk.NewContextID()
+		}
+	}
+	lease := h.db.NewLease(store.Job{Kind: runJob, Owner: caller.Owner, ID: string(message.TaskID)})
+	r = h.newRun(lease, executorContext(caller, message.TaskInfo(), req.Metadata, req.Tenant))
+	r.isNew, r.streaming, r.answers = task == nil, ctx.Value(streamingKey{}) != nil, make(chan answer, 1)
+	r.notes.newContext.Store(task == nil && req.Message.ContextID == "")
+	r.execCtx.Message = &message
+	if r.execCtx.RelatedTasks, err = h.related(ctx, caller, message.ReferenceTasks); err != nil {
+		return nil, err
+	}
+	if r.key, err = keyOf(caller, req); err != nil || req.Config == nil {
+		return r, err
+	}
+	r.notes.config = *req.Config
+	r.notes.config.PushConfig = nil
+	if req.Config.PushConfig != nil {
+		r.config, err = h.prepare(ctx, caller, r.id(), req.Config.PushConfig)
+	}
+	return r, err
 }
 
 // await returns a task once it has begun or, if blocking, once it has finished or waits for
@@ -123,7 +150,7 @@ func (h *hosted) await(ctx context.Context, caller *Caller, id string, blocking 
 			return false, nil
 		}
 		reply.Task = task.Snapshot()
-		return !blocking || task.State.Terminal() || interrupted(task.State), nil
+		return !blocking || !task.Execution.Running || task.State == sdk.TaskStateAuthRequired, nil
 	})
 	if errors.Is(err, errStopping) && reply.Task != nil {
 		return reply, nil // the caller can follow it on another node
@@ -131,78 +158,22 @@ func (h *hosted) await(ctx context.Context, caller *Caller, id string, blocking 
 	return reply, err
 }
 
-func (h *hosted) Cancel(ctx context.Context, caller *Caller, task *Task, req *sdk.CancelTaskRequest) error {
-	if err := h.admit(caller); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelWithin)
-	defer cancel()
-	execCtx := executorContext(caller, task.TaskInfo(), req.Metadata, req.Tenant)
-	var err error
-	if execCtx.StoredTask, err = h.whole(ctx, task); err != nil {
-		return err
-	}
-	change := func(apply func(*store.Tx, *Task) error) error {
-		return h.db.Update(ctx, task.Owner(), func(tx *store.Tx) error {
-			switch current := LoadTask(tx, task.ID); {
-			case current == nil:
-				return errTaskNotFound()
-			case current.State == sdk.TaskStateCanceled:
-				return nil // its execution saw the cancellation first
-			case current.State.Terminal():
-				return ErrNotCancelable(current)
-			default:
-				return apply(tx, current)
-			}
-		})
-	}
-	ctx = h.executorScope(ctx, execCtx, task.Execution.Note, func(_ context.Context, note []byte) error {
-		return change(func(tx *store.Tx, current *Task) error {
-			current.Execution.Note = note
-			current.save(tx)
-			return nil
-		})
-	})
-	err = h.guard(task.ID, func() error {
-		for event, err := range h.Executor.Cancel(ctx, execCtx) {
-			if err != nil {
-				return err
-			}
-			next, err := newEntry(task.TaskInfo(), event, h.db.Now())
-			if err != nil {
-				return err
-			}
-			err = change(func(tx *store.Tx, current *Task) error {
-				if err := h.publish(tx, current, []entry{next}); err != nil || !current.State.Terminal() {
-					return err
-				}
-				current.stopExecution(tx)
-				return nil
-			})
-			if status := statusOf(next.event); err != nil || status != nil && status.State.Terminal() {
-				return err
-			}
-		}
-		return nil
-	})
-	h.cleanUp(ctx, execCtx, nil, err)
-	return err
-}
-
 // takeOver is the job of a task whose node has stopped or died.
 func (h *hosted) takeOver(ctx context.Context, lease *store.Lease) error {
 	lease.Detach()
-	r := h.blankRun(lease)
-	var task *Task
+	r := h.newRun(lease, executorContext(&Caller{Owner: lease.Owner}, sdk.TaskInfo{}, nil, ""))
 	err := h.db.Update(ctx, lease.Owner, func(tx *store.Tx) error {
 		tx.Drains()
-		if !lease.Held(tx) {
+		if r.head = nil; !lease.Held(tx) {
 			return store.ErrLeaseLost
 		}
-		if task = tasks.Get(tx, lease.ID); task == nil || !task.Execution.Running {
-			task = nil
+		task := tasks.Get(tx, lease.ID)
+		if task == nil || !task.Execution.Running {
 			return nil
 		}
+		r.head = task
+		tx.Notify(stopTopic(task.ID)) // the other node may only have been stalled
+		tx.Notify(taskTopic(task.ID))
 		opening, err := task.openingEntries(tx.Now())
 		if task.Execution.claim(r.token); err != nil || opening == nil {
 			task.save(tx)
@@ -210,21 +181,25 @@ func (h *hosted) takeOver(ctx context.Context, lease *store.Lease) error {
 		}
 		return h.publish(tx, task, opening)
 	})
-	if task == nil || err != nil {
+	if r.head == nil || err != nil {
 		return err
 	}
-	r.stored, r.began, r.state, r.note = true, true, task.State, task.Execution.Note
-	r.execCtx = executorContext(&Caller{Owner: lease.Owner}, task.TaskInfo(), nil, "")
-	r.execCtx.User.Name = cmp.Or(task.Execution.User, lease.Owner)
-	if r.execCtx.StoredTask, err = h.whole(ctx, task); err != nil {
+	info := r.head.TaskInfo()
+	r.stored, r.began, r.notes.info, r.notes.note = true, true, info, r.head.Execution.Note
+	r.execCtx.TaskID, r.execCtx.ContextID = info.TaskID, info.ContextID
+	r.execCtx.User.Name = cmp.Or(r.head.Execution.User, lease.Owner)
+	if r.execCtx.StoredTask, err = h.whole(ctx, r.head); err != nil {
 		return err
 	}
-	return r.drive(context.WithoutCancel(ctx), ctx, func(ctx context.Context) iter.Seq2[sdk.Event, error] {
-		if resumer, ok := h.Executor.(Resumer); ok {
-			return resumer.Resume(ctx, r.execCtx)
-		}
-		return func(yield func(sdk.Event, error) bool) { yield(nil, errInterrupted) }
-	})
+	resume := cannotResume
+	if resumer, ok := h.Executor.(Resumer); ok {
+		resume = resumer.Resume
+	}
+	return r.drive(context.WithoutCancel(ctx), ctx, resume)
+}
+
+func cannotResume(context.Context, *a2asrv.ExecutorContext) iter.Seq2[sdk.Event, error] {
+	return func(yield func(sdk.Event, error) bool) { yield(nil, errInterrupted) }
 }
 
 func (h *hosted) whole(ctx context.Context, task *Task) (*sdk.Task, error) {

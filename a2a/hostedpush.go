@@ -81,7 +81,7 @@ func (h *hosted) renderRef(ctx context.Context, taskID string, event push.Event)
 	at := position(event.Ref >> 1)
 	if event.Ref == lineRef(at) {
 		for line, err := range h.readLog(ctx, taskID, at-1, at) {
-			return line, err
+			return line.text, err
 		}
 		return nil, errLogGone
 	}

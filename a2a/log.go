@@ -25,8 +25,11 @@ const (
 	// MaxEventBytes is the size of the largest event that a task takes.
 	MaxEventBytes = 16 << 20
 
-	segmentsPerRead = 128
-	lineBits        = 16
+	// A reader of the log takes about readBytes at once, as far as it can tell from the last read.
+	firstRead, longestRead = 8, 128 // segments
+	readBytes              = 1 << 20
+
+	lineBits = 16
 )
 
 var errLogGone = errors.New("the task's events have been removed")
@@ -132,33 +135,45 @@ func (t *Task) writeSegment(tx *store.Tx, entries []entry) {
 	tx.Put(segmentName(t.ID, t.End.segment()), segment)
 }
 
+type logLine struct {
+	at   position
+	text []byte
+}
+
 // readLog yields the lines past after, up to and including through.
-func (s *Service) readLog(ctx context.Context, taskID string, after, through position) iter.Seq2[[]byte, error] {
-	return func(yield func([]byte, error) bool) {
-		owner := store.AgentOf(taskID)
-		for first := max(after.segment(), 1); after < through && first <= through.segment(); first += segmentsPerRead {
-			names := make([]string, min(segmentsPerRead, through.segment()-first+1))
-			for i := range names {
-				names[i] = segmentName(taskID, first+uint64(i))
-			}
-			segments, err := s.db.GetFrozen(ctx, owner, names...)
-			if err == nil && slices.ContainsFunc(segments, func(segment []byte) bool { return segment == nil }) {
-				err = errLogGone
-			}
+func (s *Service) readLog(ctx context.Context, taskID string, after, through position) iter.Seq2[logLine, error] {
+	return func(yield func(logLine, error) bool) {
+		for next, count := max(after.segment(), 1), uint64(firstRead); after < through && next <= through.segment(); {
+			segments, err := s.readSegments(ctx, taskID, next, min(count, through.segment()-next+1))
 			if err != nil {
-				yield(nil, err)
+				yield(logLine{}, err)
 				return
 			}
-			for i, segment := range segments {
-				at := positionAt(first+uint64(i), 0)
-				for line := range bytes.SplitSeq(segment, []byte{'\n'}) {
-					if at++; at > through || at > after && !yield(line, nil) {
+			size := uint64(0)
+			for _, segment := range segments {
+				at := positionAt(next, 0)
+				for text := range bytes.SplitSeq(segment, []byte{'\n'}) {
+					if at++; at > through || at > after && !yield(logLine{at, text}, nil) {
 						return
 					}
 				}
+				next, size = next+1, size+uint64(len(segment))
 			}
+			count = min(count*readBytes/size+1, count*4, longestRead)
 		}
 	}
+}
+
+func (s *Service) readSegments(ctx context.Context, taskID string, first, count uint64) ([][]byte, error) {
+	names := make([]string, count)
+	for i := range names {
+		names[i] = segmentName(taskID, first+uint64(i))
+	}
+	segments, err := s.db.GetFrozen(ctx, store.AgentOf(taskID), names...)
+	if err == nil && slices.ContainsFunc(segments, func(segment []byte) bool { return len(segment) == 0 }) {
+		err = errLogGone
+	}
+	return segments, err
 }
 
 // foldLog returns the task as it was at a position.
@@ -168,7 +183,7 @@ func (s *Service) foldLog(ctx context.Context, taskID string, through position) 
 		if err != nil {
 			return nil, err
 		}
-		event, err := wire.V1.DecodeEvent(line)
+		event, err := wire.V1.DecodeEvent(line.text)
 		if err != nil {
 			return nil, fmt.Errorf("the log of task %s is damaged: %s", taskID, err.Error())
 		}

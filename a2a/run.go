@@ -21,30 +21,33 @@ const (
 	aheadBytes  = 32 << 10
 )
 
+var errRunOver = errors.New("the task's execution is over")
+
 // run is one call of an executor. The executor yields in one goroutine while another commits
 // whatever has gathered.
 type run struct {
 	*hosted
 	execCtx *a2asrv.ExecutorContext
+	notes   *notes
 	lease   *store.Lease
 	token   uint64
 	steps   chan *step
 	ended   chan struct{}
 
 	// The request, unless the run was taken over from another node.
-	config              *PreparedConfig
-	key                 *idempotencyKey
-	isNew               bool
-	blocking, streaming bool
-	answers             chan answer // nil if nobody asked
-	confirmed           chan struct{}
+	config           *PreparedConfig
+	key              *idempotencyKey
+	isNew, streaming bool
+	answers          chan answer // nil if nobody asked
+	confirmed        chan struct{}
 
 	// Known only to the goroutine that commits.
-	stored, began, answered bool
-	commits                 uint64
-	state                   sdk.TaskState
-	note                    []byte
-	head                    *Task
+	stored    bool // the task is this run's in the store
+	began     bool // the caller's message is in the log
+	displaced bool // the claim ended a run that waited for authentication
+	answered  bool
+	commits   uint64
+	head      *Task // as last read or committed; nil for a new task until then
 }
 
 // step is one thing that the executor did: an event, a note, or its end.
@@ -52,9 +55,11 @@ type step struct {
 	entry
 	note    []byte
 	hasNote bool
-	last    bool
-	err     error
-	stored  chan struct{} // if set, closed once the step is committed
+	// opens puts the caller's message in the log without waiting for the executor's first event.
+	opens  bool
+	last   bool
+	err    error
+	stored chan struct{} // if set, closed once the step is committed
 }
 
 type answer struct {
@@ -64,44 +69,21 @@ type answer struct {
 	confirmed <-chan struct{}
 }
 
-func (h *hosted) blankRun(lease *store.Lease) *run {
-	return &run{hosted: h, lease: lease, token: rand.Uint64() | 1, steps: make(chan *step, aheadEvents), ended: make(chan struct{})}
-}
+// execute is a call of Execute or Resume.
+type execute func(context.Context, *a2asrv.ExecutorContext) iter.Seq2[sdk.Event, error]
 
-func (h *hosted) newRun(ctx context.Context, caller *Caller, task *Task, req *sdk.SendMessageRequest) (r *run, err error) {
-	var info sdk.TaskInfo
-	if task != nil {
-		info = task.TaskInfo()
-	} else {
-		if err := h.AdmitTask(ctx, caller); err != nil {
-			return nil, err
-		}
-		info.TaskID = sdk.TaskID(store.NewID("tsk", caller.Owner, h.db.Now()))
-		if info.ContextID = req.Message.ContextID; info.ContextID == "" {
-			info.ContextID = sdk.NewContextID()
-		}
+func (h *hosted) newRun(lease *store.Lease, execCtx *a2asrv.ExecutorContext) *run {
+	r := &run{
+		hosted: h, execCtx: execCtx, lease: lease, token: rand.Uint64() | 1,
+		steps: make(chan *step, aheadEvents), ended: make(chan struct{}),
 	}
-	message := *req.Message
-	message.TaskID, message.ContextID = info.TaskID, info.ContextID
-
-	r = h.blankRun(h.db.NewLease(store.Job{Kind: runJob, Owner: caller.Owner, ID: string(info.TaskID)}))
-	r.isNew, r.blocking, r.streaming = task == nil, isBlocking(req), ctx.Value(streamingKey{}) != nil
-	r.answers = make(chan answer, 1)
-	r.execCtx = executorContext(caller, info, req.Metadata, req.Tenant)
-	r.execCtx.Message = &message
-	if r.execCtx.RelatedTasks, err = h.related(ctx, caller, message.ReferenceTasks); err != nil {
-		return nil, err
-	}
-	if r.key, err = keyOf(caller, req); err != nil {
-		return nil, err
-	}
-	if req.Config != nil && req.Config.PushConfig != nil {
-		r.config, err = h.prepare(ctx, caller, r.id(), req.Config.PushConfig)
-	}
-	return r, err
+	r.notes = &notes{db: h.db, info: execCtx.TaskInfo(), save: r.saveNote}
+	return r
 }
 
 func (r *run) id() string { return r.lease.ID }
+
+func (r *run) blocking() bool { return !r.notes.config.ReturnImmediately }
 
 func (r *run) answer(reply Reply, err error) {
 	if r.answers != nil && !r.answered {
@@ -112,58 +94,67 @@ func (r *run) answer(reply Reply, err error) {
 
 // drive runs the executor until the run ends, and returns what to settle the lease with.
 // values is what the executor's context inherits, and stopping ends when the node stops.
-func (r *run) drive(values, stopping context.Context, events func(context.Context) iter.Seq2[sdk.Event, error]) (err error) {
-	ctx, cancel := context.WithCancel(r.executorScope(values, r.execCtx, r.note, r.saveNote))
-	var outcome ending
+func (r *run) drive(values, stopping context.Context, events execute) (err error) {
+	ctx, cancel := context.WithCancel(executorScope(values, r.execCtx, r.notes))
+	var latest change
 	defer func() {
 		close(r.ended)
 		cancel()
 		r.answer(Reply{}, cmp.Or(err, errStopping))
-		r.cleanUp(ctx, r.execCtx, outcome.direct, cmp.Or(outcome.failure, err))
+		r.cleanUp(ctx, r.execCtx, r.notes, latest.directReply(), cmp.Or(latest.failure, err))
 	}()
 	go r.consume(ctx, events)
 
-	// check fires when someone else may have ended or taken the task. An empty commit finds out.
-	var check chan struct{}
-	stop, graceOver := stopping.Done(), (<-chan time.Time)(nil)
+	var check <-chan struct{}
+	stop, graceOver, late := stopping.Done(), (<-chan time.Time)(nil), false
 	_, resumable := r.Executor.(Resumer)
 	for {
 		if r.stored && check == nil {
-			check = make(chan struct{}, 1)
-			recheck := func() {
-				select {
-				case check <- struct{}{}:
-				default:
-				}
-			}
-			r.lease.OnLost(recheck)
-			defer r.db.Watch(stopTopic(r.id()), recheck)()
+			var unwatch func()
+			check, unwatch = r.watchClaim()
+			defer unwatch()
 		}
 		var batch []*step
 		select {
 		case first := <-r.steps:
 			batch = r.gather(first)
-		case <-check:
+		case <-check: // an empty commit finds out
 		case <-stop:
-			stop, graceOver, batch = nil, time.After(r.Grace), r.gather(nil)
+			stop, graceOver, batch = nil, time.After(r.Grace), r.gather()
 		case <-graceOver:
-			batch = append(r.gather(nil), &step{last: true, err: errInterrupted})
+			late, batch = true, append(r.gather(), &step{opens: resumable, last: !resumable, err: errInterrupted})
 		}
-		if outcome, err = r.process(stopping, batch); outcome.over || err != nil {
+		if latest, err = r.process(stopping, batch); latest.over || err != nil {
 			return err
 		}
-		if stop == nil && resumable && r.began {
+		latest.entries = nil // they are stored
+		if late || stop == nil && resumable && r.began && r.readyToResume() {
 			r.answer(Reply{Task: r.head.Snapshot()}, nil)
 			return errStopping // another node resumes it at once
 		}
 	}
 }
 
-func (r *run) gather(first *step) []*step {
-	batch := make([]*step, 0, len(r.steps)+2)
-	if first != nil {
-		batch = append(batch, first)
+// watchClaim signals when someone else may have ended or taken the task.
+func (r *run) watchClaim() (signal <-chan struct{}, stop func()) {
+	check := make(chan struct{}, 1)
+	recheck := func() {
+		select {
+		case check <- struct{}{}:
+		default:
+		}
 	}
+	r.lease.OnLost(recheck)
+	return check, r.db.Watch(stopTopic(r.id()), recheck)
+}
+
+func (r *run) readyToResume() bool {
+	checker, ok := r.Executor.(ResumeChecker)
+	return !ok || checker.CanResume(r.head.Execution.Note)
+}
+
+func (r *run) gather(taken ...*step) []*step {
+	batch := append(make([]*step, 0, len(r.steps)+2), taken...)
 	for len(batch) < aheadEvents && len(r.steps) > 0 {
 		batch = append(batch, <-r.steps)
 	}
@@ -171,47 +162,50 @@ func (r *run) gather(first *step) []*step {
 }
 
 // consume turns what the executor yields into steps, up to its final event.
-func (r *run) consume(ctx context.Context, events func(context.Context) iter.Seq2[sdk.Event, error]) {
-	info := r.execCtx.TaskInfo()
-	var final *step
-	err := r.guard(r.id(), func() error {
-		for event, err := range events(ctx) {
+func (r *run) consume(ctx context.Context, events execute) {
+	finished, failure := false, error(errPanicked) // what stands if the executor exits the goroutine
+	defer func() {
+		if !finished {
+			_ = r.submit(ctx, &step{last: true, err: failure}) // fails only if the run is over anyway
+		}
+	}()
+	failure = r.guard(r.id(), func() error {
+		for event, err := range events(ctx, r.execCtx) {
 			if err != nil {
 				return err
 			}
-			next := &step{}
-			if next.entry, err = newEntry(info, event, r.db.Now()); err != nil {
+			next, err := r.stepOf(event)
+			if err != nil {
 				return err
 			}
-			if next.last = endsRun(next.event); next.last {
-				final = next
-			} else if len(next.line) > aheadBytes {
-				next.stored = make(chan struct{})
-			}
-			if r.submit(ctx, next) != nil || next.last {
+			if finished = next.last; r.submit(ctx, next) != nil || finished {
 				return nil
 			}
 		}
 		return nil
 	})
-	if final == nil {
-		_ = r.submit(ctx, &step{last: true, err: err}) // fails only if the run is over anyway
-	}
 }
 
-func endsRun(event sdk.Event) bool {
-	if status := statusOf(event); status != nil {
-		return status.State.Terminal() || status.State == sdk.TaskStateInputRequired
+func (r *run) stepOf(event sdk.Event) (next *step, err error) {
+	next, info := &step{}, r.notes.info
+	if message, direct := event.(*sdk.Message); direct {
+		message = new(*message)
+		if message.ContextID = cmp.Or(message.ContextID, info.ContextID); r.isNew {
+			message.TaskID = "" // there is no such task
+		}
+		event, next.last = message, true
+	} else if status := statusOf(event); status != nil {
+		next.last = status.State.Terminal() || status.State == sdk.TaskStateInputRequired
 	}
-	_, direct := event.(*sdk.Message)
-	return direct
+	if next.entry, err = newEntry(info, event, r.db.Now()); !next.last && len(next.line) > aheadBytes {
+		next.stored = make(chan struct{})
+	}
+	return next, err
 }
 
 func (r *run) saveNote(ctx context.Context, note []byte) error {
 	return r.submit(ctx, &step{note: note, hasNote: true, stored: make(chan struct{})})
 }
-
-var errRunOver = errors.New("the task's execution is over")
 
 func (r *run) submit(ctx context.Context, next *step) error {
 	select {

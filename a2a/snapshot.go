@@ -3,6 +3,7 @@ package a2a
 import (
 	"context"
 	"errors"
+	"time"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -105,5 +106,8 @@ func (s *Snapshot) AppendJSON(dst []byte, dialect wire.Dialect) ([]byte, error) 
 // for the head. It needs no store, so a kind can call it in a transaction.
 func (t *Task) Brief() (*sdk.Task, error) {
 	task, err := t.Summary.decode(t.TaskInfo(), ^historySection)
+	if t.Summary.Spilled&statusSection != 0 {
+		task.Status = sdk.TaskStatus{State: t.State, Timestamp: new(time.UnixMilli(t.Time))}
+	}
 	return &task, err
 }

@@ -75,6 +75,8 @@ type follower struct {
 	at               position
 	pulsed           uint64
 	untilInterrupted bool
+	// unclosed is set while the last status update was not marked as the final one.
+	unclosed bool
 }
 
 func (f *follower) follow(ctx context.Context, task *Task) error {
@@ -94,8 +96,7 @@ func (f *follower) follow(ctx context.Context, task *Task) error {
 				return false, err
 			}
 		}
-		err := f.readTo(ctx, task)
-		return task.State.Terminal() || f.untilInterrupted && interrupted(task.State) && !task.Execution.Running, err
+		return f.readTo(ctx, task)
 	}
 	if done, err := catchUp(task); done || err != nil {
 		return err
@@ -108,34 +109,61 @@ func (f *follower) pulse(ctx context.Context, pulser Pulser, task *Task) error {
 	if err != nil || mark <= f.pulsed {
 		return err
 	}
-	if f.pulsed = mark; !f.yield(ReplyWith(update), nil) {
+	if f.pulsed, f.unclosed = mark, true; !f.yield(Reply{event: update, more: true}, nil) {
 		return errStreamEnded
 	}
 	return nil
 }
 
-var inputRequired = []byte(sdk.TaskStateInputRequired)
-
-func (f *follower) readTo(ctx context.Context, task *Task) error {
+// readTo yields what is new in the log, and reports whether that ends the stream.
+func (f *follower) readTo(ctx context.Context, task *Task) (done bool, err error) {
+	done = task.State.Terminal() || f.untilInterrupted && interrupted(task.State) && !task.Execution.Running
 	for line, err := range f.service.readLog(ctx, task.ID, f.at, task.End) {
 		if err != nil {
-			return err
+			return false, err
 		}
-		if bytes.HasPrefix(line, []byte(`{"message"`)) {
-			continue // a caller's follow-up, which is history and not an update
+		if f.at = line.at; bytes.HasPrefix(line.text, []byte(`{"message"`)) {
+			continue // a follow-up or its direct reply, which is history and not an update
 		}
-		if !f.yield(Reply{logged: line, more: !f.untilInterrupted}, nil) {
-			return errStreamEnded
+		last := done && line.at == task.End || f.untilInterrupted && asksForInput(line.text)
+		if bytes.HasPrefix(line.text, []byte(`{"statusUpdate"`)) {
+			f.unclosed = !last
 		}
-		if f.untilInterrupted && bytes.Contains(line, inputRequired) {
-			event, _ := wire.V1.DecodeEvent(line)
-			if status := statusOf(event); status != nil && status.State == sdk.TaskStateInputRequired {
-				return errStreamEnded
-			}
+		if !f.yield(Reply{logged: line.text, more: !last, last: last}, nil) {
+			return false, errStreamEnded
+		}
+		if last {
+			done = true
+			break
 		}
 	}
-	f.at = max(f.at, task.End)
-	return nil
+	if done && f.unclosed && f.caller.Dialect == wire.V03 {
+		err = f.sendFinal(ctx, task)
+	}
+	return done, err
+}
+
+func asksForInput(line []byte) bool {
+	if !bytes.Contains(line, []byte(sdk.TaskStateInputRequired)) {
+		return false
+	}
+	event, _ := wire.V1.DecodeEvent(line)
+	status := statusOf(event)
+	return status != nil && status.State == sdk.TaskStateInputRequired
+}
+
+// sendFinal repeats the status as the final update that a 0.3 client waits for. A stream lacks
+// one if it ends with a whole Task, or if the executor returned after asking for authentication.
+func (f *follower) sendFinal(ctx context.Context, head *Task) error {
+	snapshot := &Snapshot{head: head, at: f.at, view: view{historyLength: new(0), noArtifacts: true}}
+	if err := f.service.complete(ctx, snapshot); err != nil {
+		return err
+	}
+	task, err := snapshot.Task()
+	if err == nil {
+		f.yield(Reply{event: &sdk.TaskStatusUpdateEvent{TaskID: task.ID, ContextID: task.ContextID, Status: task.Status}, last: true}, nil)
+	}
+	return err
 }
 
 // watchTask shows look the task's head, which may be nil, now and after every change, until

@@ -34,7 +34,7 @@ func (r *run) outgoing(known *discovered) (call, note, error) {
 	}
 
 	request := &sdk.SendMessageRequest{Tenant: known.endpoint.tenant, Message: &message, Metadata: r.task.Metadata}
-	request.Config = &sdk.SendMessageConfig{AcceptedOutputModes: r.config().AcceptedOutputModes}
+	request.Config = &sdk.SendMessageConfig{AcceptedOutputModes: r.notes.Config().AcceptedOutputModes}
 	c := call{to: known.endpoint, method: streamMethod, extensions: r.extensions(known.card)}
 	if !known.card.Capabilities.Streaming {
 		c.method, request.Config.ReturnImmediately = sendMethod, true

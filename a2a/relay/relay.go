@@ -40,6 +40,7 @@ type Relay struct {
 
 var (
 	_ a2asrv.AgentExecutor = (*Relay)(nil)
+	_ a2a.ResumeChecker    = (*Relay)(nil)
 	_ a2a.Resumer          = (*Relay)(nil)
 )
 
@@ -70,6 +71,13 @@ func (r *Relay) Execute(ctx context.Context, task *a2asrv.ExecutorContext) iter.
 // Resume takes up a task whose run was lost. It sends no message.
 func (r *Relay) Resume(ctx context.Context, task *a2asrv.ExecutorContext) iter.Seq2[sdk.Event, error] {
 	return r.events(ctx, task, (*run).resume)
+}
+
+// CanResume reports whether the agent has answered the last message. Until then, a run that is
+// cut off cannot tell what became of it.
+func (*Relay) CanResume(stored []byte) bool {
+	n, err := decodeNote(stored)
+	return err == nil && n.Task != "" && !n.Unconfirmed
 }
 
 // Cancel asks the agent to cancel a task.

@@ -50,15 +50,6 @@ func newRun(ctx context.Context, relay *Relay, task *a2asrv.ExecutorContext, yie
 	return r, nil
 }
 
-// config is the configuration of the caller's request, which an a2asrv.ExecutorContext does
-// not carry, if the notes come with it.
-func (r *run) config() sdk.SendMessageConfig {
-	if request, ok := r.notes.(interface{ Config() sdk.SendMessageConfig }); ok {
-		return request.Config()
-	}
-	return sdk.SendMessageConfig{}
-}
-
 // storedNote reads the note of one of the caller's tasks, and reports whether it has one.
 func (r *run) storedNote(ctx context.Context, id sdk.TaskID) (n note, found bool, err error) {
 	stored, err := r.notes.OfTask(ctx, id)

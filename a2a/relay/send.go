@@ -45,7 +45,7 @@ func (r *run) post(c call, marker note) (*feed, error) {
 // asked not to wait, it calls announce, whose event gives the caller a task to go on with.
 func (r *run) firstAnswer(stream *feed, announce func()) (first sdk.Event, err error) {
 	first, err = nil, errSilent
-	if r.config().ReturnImmediately {
+	if r.notes.Config().ReturnImmediately {
 		if first, err = stream.next(r.ctx, announceAfter); errors.Is(err, errSilent) {
 			announce()
 		}

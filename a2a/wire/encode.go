@@ -36,6 +36,18 @@ func (d Dialect) AppendEvent(dst []byte, event sdk.Event) ([]byte, error) {
 // AppendStreamEvent is [Dialect.AppendEvent] for a stream. If staysOpen, the stream goes on
 // while the task waits for input, so only the task's end is final.
 func (d Dialect) AppendStreamEvent(dst []byte, event sdk.Event, staysOpen bool) ([]byte, error) {
+	return d.appendEvent(dst, event, func(state sdk.TaskState) bool {
+		return state.Terminal() || state == sdk.TaskStateInputRequired && !staysOpen
+	})
+}
+
+// AppendLastEvent is [Dialect.AppendEvent] for the event that ends a stream, which is final
+// whatever its state.
+func (d Dialect) AppendLastEvent(dst []byte, event sdk.Event) ([]byte, error) {
+	return d.appendEvent(dst, event, func(sdk.TaskState) bool { return true })
+}
+
+func (d Dialect) appendEvent(dst []byte, event sdk.Event, final func(sdk.TaskState) bool) ([]byte, error) {
 	e := d.encoder(dst)
 	switch event := event.(type) {
 	case *sdk.Task:
@@ -46,7 +58,7 @@ func (d Dialect) AppendStreamEvent(dst []byte, event sdk.Event, staysOpen bool) 
 		e.message(event)
 	case *sdk.TaskStatusUpdateEvent:
 		e.inV1(`{"statusUpdate":`)
-		e.statusUpdate(event, staysOpen)
+		e.statusUpdate(event, final)
 	case *sdk.TaskArtifactUpdateEvent:
 		e.inV1(`{"artifactUpdate":`)
 		e.artifactUpdate(event)
@@ -126,7 +138,7 @@ func (e *encoder) status(s sdk.TaskStatus) {
 	e.raw("}")
 }
 
-func (e *encoder) statusUpdate(u *sdk.TaskStatusUpdateEvent, staysOpen bool) {
+func (e *encoder) statusUpdate(u *sdk.TaskStatusUpdateEvent, final func(sdk.TaskState) bool) {
 	if u == nil {
 		e.fail("a status update is nil")
 		return
@@ -135,7 +147,7 @@ func (e *encoder) statusUpdate(u *sdk.TaskStatusUpdateEvent, staysOpen bool) {
 	e.raw(`,"status":`)
 	e.status(u.Status)
 	if e.dialect == V03 {
-		e.flag(`,"final":`, u.Status.State.Terminal() || u.Status.State == sdk.TaskStateInputRequired && !staysOpen)
+		e.flag(`,"final":`, final(u.Status.State))
 	}
 	e.metadata(u.Metadata)
 	e.raw("}")

@@ -1,0 +1,87 @@
+package a2a
+
+import (
+	"context"
+	"time"
+
+	sdk "github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+
+	"github.com/a2apush/a2apush/store"
+)
+
+const cancelWithin = 30 * time.Second
+
+func (h *hosted) Cancel(ctx context.Context, caller *Caller, task *Task, req *sdk.CancelTaskRequest) (err error) {
+	if err := h.admit(caller); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelWithin)
+	defer cancel()
+	execCtx := executorContext(caller, task.TaskInfo(), req.Metadata, req.Tenant)
+	if execCtx.StoredTask, err = h.whole(ctx, task); err != nil {
+		return err
+	}
+	amend := func(ctx context.Context, change func(*execution)) error {
+		return h.updateUnfinished(ctx, task, func(tx *store.Tx, current *Task) error {
+			change(&current.Execution)
+			current.save(tx)
+			return nil
+		})
+	}
+	if task.Execution.Running {
+		if err := amend(ctx, func(e *execution) { e.Canceling = true }); err != nil {
+			return err
+		}
+	}
+	notes := &notes{db: h.db, info: task.TaskInfo(), note: task.Execution.Note, save: func(ctx context.Context, note []byte) error {
+		return amend(ctx, func(e *execution) { e.Note = note })
+	}}
+	ctx = executorScope(ctx, execCtx, notes)
+	err = h.guard(task.ID, func() error { return h.publishCancellation(ctx, task, execCtx) })
+	if err != nil && task.Execution.Running {
+		_ = amend(context.WithoutCancel(ctx), func(e *execution) { e.Canceling = false }) // the caller hears of err
+	}
+	h.cleanUp(ctx, execCtx, notes, nil, err)
+	return err
+}
+
+// publishCancellation commits the events of the executor's Cancel, up to one that ends the task.
+func (h *hosted) publishCancellation(ctx context.Context, task *Task, execCtx *a2asrv.ExecutorContext) error {
+	for event, err := range h.Executor.Cancel(ctx, execCtx) {
+		if err != nil {
+			return err
+		}
+		next, err := newEntry(task.TaskInfo(), event, h.db.Now())
+		if err != nil {
+			return err
+		}
+		status := statusOf(next.event)
+		final := status != nil && status.State.Terminal()
+		err = h.updateUnfinished(ctx, task, func(tx *store.Tx, current *Task) error {
+			if final {
+				current.stopExecution(tx)
+			}
+			return h.publish(tx, current, []entry{next})
+		})
+		if err != nil || final {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *hosted) updateUnfinished(ctx context.Context, task *Task, change func(*store.Tx, *Task) error) error {
+	return h.db.Update(ctx, task.Owner(), func(tx *store.Tx) error {
+		switch current := LoadTask(tx, task.ID); {
+		case current == nil:
+			return errTaskNotFound()
+		case current.State == sdk.TaskStateCanceled:
+			return nil // its execution saw the cancellation first
+		case current.State.Terminal():
+			return ErrNotCancelable(current)
+		default:
+			return change(tx, current)
+		}
+	})
+}
