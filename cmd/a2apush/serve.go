@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"strings"
+
+	"github.com/a2apush/a2apush"
+	"github.com/a2apush/a2apush/cmd/internal/node"
+	"github.com/a2apush/a2apush/push/keyring"
+)
+
+// adminURLFile, in the data folder, tells the admin commands where the server listens.
+const adminURLFile = "admin-url"
+
+func (c *serveCommand) Run(ctx context.Context) error {
+	config, err := c.config()
+	if err != nil {
+		return err
+	}
+	options := config.Options
+	slog.SetDefault(options.Logger)
+	n, err := node.Open(ctx, config)
+	if err != nil {
+		return withKeyAdvice(err)
+	}
+	if options.Redis == "" || options.AdminToken == "" { // otherwise nothing is kept on this disk
+		if err := a2apush.WriteSecret(options.Data, adminURLFile, n.Admin.URL); err != nil {
+			options.Logger.Warn("the admin commands will need --admin-url", "error", err)
+		}
+	}
+	warnOfExposure(n, options)
+	fmt.Print(banner(n, options))
+
+	context.AfterFunc(ctx, func() { options.Logger.Info("stopping; signal again to stop at once") })
+	if err := n.Run(ctx); err != nil {
+		return err
+	}
+	options.Logger.Info("stopped")
+	return nil
+}
+
+func withKeyAdvice(err error) error {
+	if errors.Is(err, keyring.ErrWrongMasterKey) {
+		return fmt.Errorf("%w: give the key that the store was set up with, or last rotated to, as --master-key or A2APUSH_MASTER_KEY", err)
+	}
+	return err
+}
+
+func warnOfExposure(n *node.Node, options a2apush.Options) {
+	if !n.Admin.Loopback() {
+		options.Logger.Warn("the admin listener is not on loopback: keep it off the public network", "address", n.Admin.Addr().String())
+	}
+	if n.Public.Everywhere() && options.PublicURL == "" {
+		options.Logger.Warn("cards name a URL that only this machine can reach: set --public-url", "url", n.Server.URL())
+	}
+}
+
+func banner(n *node.Node, options a2apush.Options) string {
+	var text strings.Builder
+	line := func(label, value string) { fmt.Fprintf(&text, "  %-12s %s\n", label, value) }
+	text.WriteString("a2apush is serving\n\n")
+	line("Agents", n.Public.URL)
+	line("Agent card", n.Server.URL()+"/.well-known/agent-card.json")
+	line("JWT issuer", n.Server.Issuer())
+	line("Admin", n.Admin.URL)
+
+	flags := ""
+	if options.AdminToken == "" {
+		line("Admin token", "in "+filepath.Join(options.Data, a2apush.AdminTokenFile))
+		if options.Data != a2apush.DefaultData {
+			flags = " --data " + shellWord(options.Data)
+		}
+	} else {
+		line("Admin token", "as given; other commands need it as A2APUSH_ADMIN_TOKEN")
+		flags = " --admin-url " + shellWord(n.Admin.URL)
+	}
+	if options.Redis == "" {
+		line("Store", "embedded, in "+options.Data)
+	} else {
+		line("Store", "Redis")
+	}
+	if len(options.AllowPrivate) == 0 {
+		line("Webhooks", "public HTTPS only; for one on this machine, add --allow-private 127.0.0.1")
+	}
+	fmt.Fprintf(&text, "\nNext: a2apush agents create my-agent%s\n", flags)
+	return text.String()
+}
+
+// shellWord quotes text if a shell would not take it as one word.
+func shellWord(text string) string {
+	if strings.Trim(strings.ToLower(text), "abcdefghijklmnopqrstuvwxyz0123456789_-./:") == "" {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

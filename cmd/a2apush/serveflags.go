@@ -1,0 +1,151 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/a2apush/a2apush"
+	"github.com/a2apush/a2apush/a2a"
+	"github.com/a2apush/a2apush/cmd/internal/node"
+	"github.com/a2apush/a2apush/internal/registry"
+	"github.com/a2apush/a2apush/jsonrpc"
+	"github.com/a2apush/a2apush/push"
+	"github.com/a2apush/a2apush/store"
+)
+
+type serveCommand struct {
+	Listeners listenerFlags `embed:"" group:"Listeners"`
+	Store     storeFlags    `embed:"" group:"Store and secrets"`
+	Agents    agentFlags    `embed:"" group:"Agents"`
+	Webhooks  webhookFlags  `embed:"" group:"Webhooks"`
+	Limits    limitFlags    `embed:"" group:"Limits"`
+	Log       logFlags      `embed:"" group:"Log"`
+}
+
+type listenerFlags struct {
+	Listen       string   `default:"127.0.0.1:8080" help:"Agents' listener. Port 0 takes a free one."`
+	TLSCert      string   `placeholder:"FILE" help:"PEM certificate; turns on HTTPS for agents."`
+	TLSKey       string   `placeholder:"FILE" help:"Its PEM key."`
+	AdminListen  string   `default:"127.0.0.1:8081" help:"Listener of the admin API, the console and metrics."`
+	AdminTLSCert string   `placeholder:"FILE" help:"PEM certificate; turns on HTTPS for the admin listener."`
+	AdminTLSKey  string   `placeholder:"FILE" help:"Its PEM key."`
+	PublicURL    string   `placeholder:"URL" help:"Where agents reach the server: the base of card URLs and the JWTs' issuer. Defaults to --listen."`
+	TrustedProxy []string `placeholder:"CIDR" help:"A proxy whose X-Forwarded-For counts. Repeatable."`
+	Grace        span     `default:"${grace}" help:"How long a stopping server waits for work under way."`
+}
+
+type redisFlags struct {
+	Redis         string `placeholder:"URL" help:"Use this Redis in place of the embedded store: standalone, Sentinel or Cluster."`
+	RedisVolatile bool   `help:"Accept a Redis that has no append-only file or may evict keys."`
+	RedisReplicas *int   `placeholder:"N" help:"Replicas that must have a commit before it is acknowledged. Defaults to 1 if there is a replica at start, else 0."`
+	MasterKey     string `placeholder:"HEX" help:"64 hex digits that encrypt stored secrets. Required with --redis, and otherwise generated."`
+}
+
+type storeFlags struct {
+	Data       string     `default:"${data}" help:"Folder of the embedded store and of generated secrets."`
+	Redis      redisFlags `embed:""`
+	AdminToken string     `placeholder:"TOKEN" help:"Bearer token of the admin API. Defaults to one generated in --data."`
+	Retention  span       `default:"${retention}" help:"How long finished tasks, changes, attempts and dead letters are kept."`
+}
+
+type agentFlags struct {
+	AutoApprove    bool     `help:"Approve registrations at once."`
+	Upstream       string   `placeholder:"URL" help:"The A2A agent to front."`
+	UpstreamHeader []string `sep:"none" placeholder:"'NAME: VALUE'" help:"A header for the upstream, such as its credential. Repeatable."`
+}
+
+type webhookFlags struct {
+	AllowPrivate    []string `placeholder:"HOST" help:"A host name, address or CIDR that webhooks may use although it is private, plain HTTP or on another port. Repeatable."`
+	DenyHost        []string `placeholder:"HOST" help:"A host that webhooks may not use. Repeatable."`
+	DNSServer       string   `placeholder:"HOST:PORT" help:"Resolver for webhooks and proofs. Defaults to the system's."`
+	CAFile          string   `name:"ca-file" placeholder:"FILE" help:"PEM certificate authorities to trust for webhooks and proofs, besides the system's."`
+	RetryScale      float64  `default:"1" help:"Multiplies every retry delay."`
+	ChallengeHosted bool     `help:"Make hosted tasks' webhooks answer the handshake too."`
+	PushContentType string   `placeholder:"TYPE" help:"Content-Type of hosted tasks' A2A 1.0 pushes. Defaults to application/a2a+json."`
+}
+
+type limitFlags struct {
+	MaxBody                 byteSize `default:"${body}" help:"Largest JSON-RPC request."`
+	MaxRequestsPerSecond    count    `default:"${requests}" help:"For one token on one node."`
+	MaxRegistrationsPerHour count    `default:"${registrations}" help:"Open registrations from one address."`
+	MaxOpenTasks            count    `default:"${tasks}" help:"Unfinished tasks of one agent."`
+	MaxStreams              count    `default:"${streams}" help:"Open streams of one agent on one node."`
+	MaxWaitingEvents        count    `default:"${waiting}" help:"Events waiting for one webhook; past it the oldest becomes a dead letter."`
+	HeaderTimeout           span     `default:"10s" help:"Time to send a request's header."`
+	ReadTimeout             span     `default:"1m" help:"Time to send a whole request. Answers and streams are not limited."`
+	IdleTimeout             span     `default:"2m" help:"How long an unused connection stays open."`
+}
+
+type logFlags struct {
+	LogFormat string     `default:"text" help:"text or json."`
+	LogLevel  slog.Level `default:"info" help:"debug, info, warn or error."`
+}
+
+// serveDefaults are the defaults that other packages decide.
+func serveDefaults() kong.Vars {
+	return kong.Vars{
+		"data":          a2apush.DefaultData,
+		"grace":         a2apush.DefaultGrace.String(),
+		"retention":     fmt.Sprintf("%gd", store.DefaultRetention.Hours()/24),
+		"body":          fmt.Sprintf("%dMiB", jsonrpc.DefaultMaxBodyBytes>>20),
+		"requests":      strconv.Itoa(registry.DefaultRequestsPerSecond),
+		"registrations": strconv.Itoa(registry.DefaultRegistrationsPerHour),
+		"tasks":         strconv.Itoa(a2a.DefaultMaxOpenTasks),
+		"streams":       strconv.Itoa(a2a.DefaultMaxStreams),
+		"waiting":       strconv.Itoa(push.DefaultMaxWaiting),
+	}
+}
+
+func (f redisFlags) options() a2apush.Options {
+	return a2apush.Options{
+		Redis: strings.TrimSpace(f.Redis), RedisVolatile: f.RedisVolatile, RedisReplicas: f.RedisReplicas, MasterKey: f.MasterKey,
+	}
+}
+
+func (c *serveCommand) config() (config node.Config, err error) {
+	listeners, webhooks, limits := c.Listeners, c.Webhooks, c.Limits
+	if webhooks.RetryScale == 0 {
+		return config, errors.New("--retry-scale must be above 0")
+	}
+	o := c.Store.Redis.options()
+	o.Data, o.AdminToken, o.Retention = c.Store.Data, strings.TrimSpace(c.Store.AdminToken), time.Duration(c.Store.Retention)
+	o.PublicURL, o.TrustedProxies, o.Grace = listeners.PublicURL, listeners.TrustedProxy, time.Duration(listeners.Grace)
+	o.AutoApprove, o.Upstream = c.Agents.AutoApprove, c.Agents.Upstream
+	o.AllowPrivate, o.DenyHosts, o.DNSServer = webhooks.AllowPrivate, webhooks.DenyHost, webhooks.DNSServer
+	o.RetryScale, o.ChallengeHosted, o.PushContentType = webhooks.RetryScale, webhooks.ChallengeHosted, webhooks.PushContentType
+	o.Limits = a2apush.Limits{
+		BodyBytes: int64(limits.MaxBody), RequestsPerSecond: int(limits.MaxRequestsPerSecond), RegistrationsPerHour: int(limits.MaxRegistrationsPerHour),
+		OpenTasks: int(limits.MaxOpenTasks), Streams: int(limits.MaxStreams), WaitingEvents: int(limits.MaxWaitingEvents),
+	}
+	if o.UpstreamHeader, err = parseHeaders(c.Agents.UpstreamHeader); err != nil {
+		return config, err
+	}
+	if o.RootCAs, err = trustedCAs(webhooks.CAFile); err != nil {
+		return config, err
+	}
+	o.Logger, err = c.Log.logger()
+	return node.Config{
+		Options:  o,
+		Public:   node.Endpoint{Address: listeners.Listen, CertFile: listeners.TLSCert, KeyFile: listeners.TLSKey},
+		Admin:    node.Endpoint{Address: listeners.AdminListen, CertFile: listeners.AdminTLSCert, KeyFile: listeners.AdminTLSKey},
+		Timeouts: node.Timeouts{Header: time.Duration(limits.HeaderTimeout), Read: time.Duration(limits.ReadTimeout), Idle: time.Duration(limits.IdleTimeout)},
+	}, err
+}
+
+func (f logFlags) logger() (*slog.Logger, error) {
+	options := &slog.HandlerOptions{Level: f.LogLevel}
+	switch strings.ToLower(strings.TrimSpace(f.LogFormat)) {
+	case "text":
+		return slog.New(slog.NewTextHandler(os.Stderr, options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(os.Stderr, options)), nil
+	}
+	return nil, errors.New("--log-format must be text or json")
+}

@@ -1,0 +1,144 @@
+// Package node runs a server behind its two listeners, and stops all three in the right order.
+package node
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/a2apush/a2apush"
+)
+
+const maxHeaderBytes = 64 << 10
+
+// Endpoint is where to listen, and with which certificate if any.
+type Endpoint struct{ Address, CertFile, KeyFile string }
+
+// Timeouts limit slow clients. None limits an answer, so streams and blocking sends run on.
+type Timeouts struct{ Header, Read, Idle time.Duration }
+
+// Config is what a [Node] is made from. Options.Logger is required.
+type Config struct {
+	Options       a2apush.Options
+	Public, Admin Endpoint
+	Timeouts      Timeouts
+}
+
+// Node is a server whose listeners are bound.
+type Node struct {
+	Server        *a2apush.Server
+	Public, Admin *Listener
+
+	config              Config
+	publicTLS, adminTLS *tls.Config
+}
+
+// Open binds the listeners and opens the store. Call [Node.Run] or [Node.Close] next.
+func Open(ctx context.Context, config Config) (*Node, error) {
+	n := &Node{config: config}
+	if err := n.open(ctx); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	return n, nil
+}
+
+func (n *Node) open(ctx context.Context) (err error) {
+	if n.publicTLS, err = n.config.Public.loadTLS("--tls"); err != nil {
+		return err
+	}
+	if n.adminTLS, err = n.config.Admin.loadTLS("--admin-tls"); err != nil {
+		return err
+	}
+	if n.Public, err = Listen("--listen", n.config.Public.Address, n.publicTLS != nil); err != nil {
+		return err
+	}
+	if n.Admin, err = Listen("--admin-listen", n.config.Admin.Address, n.adminTLS != nil); err != nil {
+		return err
+	}
+	options := n.config.Options
+	options.ListenURL = n.Public.URL
+	n.Server, err = a2apush.New(ctx, options)
+	return err
+}
+
+func (e Endpoint) loadTLS(flags string) (*tls.Config, error) {
+	if e.CertFile == "" && e.KeyFile == "" {
+		return nil, nil
+	}
+	if e.CertFile == "" || e.KeyFile == "" {
+		return nil, fmt.Errorf("HTTPS needs both %[1]s-cert and %[1]s-key", flags)
+	}
+	certificate, err := tls.LoadX509KeyPair(e.CertFile, e.KeyFile)
+	if err != nil {
+		return nil, fmt.Errorf("%[1]s-cert and %[1]s-key must be a PEM certificate and its key: %w", flags, err)
+	}
+	return &tls.Config{Certificates: []tls.Certificate{certificate}}, nil
+}
+
+// Run serves until ctx ends or a listener fails. The server then finishes its work and ends
+// its streams, the requests under way are answered, and the store is closed.
+func (n *Node) Run(ctx context.Context) error {
+	public, admin := n.httpServer(n.Server.Handler(), n.publicTLS), n.httpServer(n.Server.AdminHandler(), n.adminTLS)
+	serving, ctx := errgroup.WithContext(ctx)
+	serving.Go(func() error { return serve(public, n.Public) })
+	serving.Go(func() error { return serve(admin, n.Admin) })
+	n.Server.Run(ctx)
+
+	var draining sync.WaitGroup
+	for _, server := range []*http.Server{public, admin} {
+		draining.Go(func() { Drain(server, cmp.Or(n.config.Options.Grace, a2apush.DefaultGrace)) })
+	}
+	draining.Wait()
+	return errors.Join(serving.Wait(), n.Close())
+}
+
+func (n *Node) httpServer(handler http.Handler, secure *tls.Config) *http.Server {
+	timeouts := n.config.Timeouts
+	return &http.Server{
+		Handler: handler, TLSConfig: secure, MaxHeaderBytes: maxHeaderBytes,
+		ReadHeaderTimeout: timeouts.Header, ReadTimeout: timeouts.Read, IdleTimeout: timeouts.Idle,
+		ErrorLog: slog.NewLogLogger(n.config.Options.Logger.Handler(), slog.LevelWarn),
+	}
+}
+
+func serve(server *http.Server, listener *Listener) (err error) {
+	if server.TLSConfig != nil {
+		err = server.ServeTLS(listener, "", "")
+	} else {
+		err = server.Serve(listener)
+	}
+	if errors.Is(err, http.ErrServerClosed) {
+		return nil
+	}
+	return err
+}
+
+// Drain stops an HTTP server, and gives the requests under way so long to finish.
+func Drain(server *http.Server, patience time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	if server.Shutdown(ctx) != nil {
+		_ = server.Close() // it fails only for listeners, which Shutdown has closed
+	}
+}
+
+// Close releases the listeners and the store.
+func (n *Node) Close() error {
+	for _, listener := range []*Listener{n.Public, n.Admin} {
+		if listener != nil {
+			_ = listener.Close() // Run has closed it already
+		}
+	}
+	if n.Server == nil {
+		return nil
+	}
+	return n.Server.Close()
+}
