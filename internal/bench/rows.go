@@ -1,0 +1,62 @@
+package bench
+
+import (
+	"fmt"
+
+	"github.com/a2apush/a2apush/internal/bench/subject"
+)
+
+// peerScenarios are the rows that compare a2apush with the SDK's server.
+func peerScenarios(size Size) []scenario {
+	both, pooled := []subject.Transport{subject.HTTP2, subject.Pooled}, []subject.Transport{subject.Pooled}
+	pushing := func(tasks, events int) scenario {
+		return scenario{
+			name: "push", variant: fmt.Sprintf("%d tasks", tasks), tasks: tasks, count: tasks * events, peers: both,
+			workload: streaming{tasks: tasks, webhooks: 1, padding: smallPadding}.prepare,
+			targets:  func(row *Row) []Target { return append(cheaper(2)(row), atLeast("rate ratio", 1.5, row.RateRatio)) },
+		}
+	}
+	few, many := size.pick(64, 64, 2), size.pick(1000, 1000, 5)
+	stock := pushing(few, size.pick(50, 5, 2))
+	stock.name, stock.peers, stock.peerOnly, stock.targets = "push-stock", []subject.Transport{subject.Stock}, true, nil
+
+	scenarios := []scenario{
+		pushing(few, size.pick(500, 64, 4)),
+		pushing(many, size.pick(32, 5, 4)),
+		stock,
+		{name: "send", workload: sending, count: size.pick(10_000, 1500, 4), peers: pooled, targets: cheaper(2)},
+		{name: "get", workload: getting(many), count: size.pick(40_000, 5000, 4), peers: pooled, targets: cheaper(2)},
+		{name: "config", workload: configuring, count: size.pick(8000, 1000, 4), peers: pooled, targets: cheaper(1.5)},
+		listScenario(size),
+	}
+	if size != Full {
+		for i := range scenarios {
+			if s := &scenarios[i]; s.scaled == "" {
+				s.scaled = "shorter runs"
+			}
+		}
+	}
+	return scenarios
+}
+
+func listScenario(size Size) scenario {
+	tasks := size.pick(100_000, 5000, 4)
+	s := scenario{
+		name: "list", variant: fmt.Sprintf("%d of %d tasks", pageSize, tasks), tasks: tasks,
+		workload: listing(tasks), baseline: listing(size.pick(1000, 1000, 2)),
+		count: size.pick(5000, 600, 4), peerCount: size.pick(100, 100, 4), peers: []subject.Transport{subject.Pooled},
+		targets: func(row *Row) []Target { return append(cheaper(50)(row), flat(row)...) },
+	}
+	if size != Full {
+		s.scaled, s.targets = "fewer than 100,000 tasks; the peer's cost grows with them, so the 50x target does not apply", flat
+	}
+	return s
+}
+
+func cheaper(times float64) func(*Row) []Target {
+	return func(row *Row) []Target { return []Target{atLeast("CPU ratio", times, row.Ratio)} }
+}
+
+func flat(row *Row) []Target {
+	return []Target{atMost("CPU over that at 1,000 tasks", 1.5, row.Ours.CPU/row.Ours.Extra[baselineCPU])}
+}

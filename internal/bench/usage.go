@@ -1,0 +1,85 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/prometheus/procfs"
+)
+
+// A server is at rest once it has used less than restCPU in each of restSteps steps in a row.
+const (
+	restStep  = 20 * time.Millisecond
+	restCPU   = restStep / 25
+	restSteps = 2
+	// restWithin leaves time for compactions and for a rewrite of Redis's log.
+	restWithin = 2 * time.Minute
+)
+
+// usage is the CPU time that a side has used.
+type usage struct {
+	server, redis time.Duration
+	// rewriting says that Redis has a child whose time is not in yet.
+	rewriting bool
+}
+
+func (u usage) total() time.Duration { return u.server + u.redis }
+
+func (r *rig) usage(ctx context.Context) (u usage, err error) {
+	if u.server, err = r.server.CPU(ctx); err != nil || r.redis == nil {
+		return u, err
+	}
+	info := r.redis.Client().InfoMap(ctx, "cpu", "persistence")
+	if err := info.Err(); err != nil {
+		return u, fmt.Errorf("asking Redis for its CPU time: %w", err)
+	}
+	for _, field := range []string{"used_cpu_user", "used_cpu_sys", "used_cpu_user_children", "used_cpu_sys_children"} {
+		used, err := time.ParseDuration(info.Item("CPU", field) + "s")
+		if err != nil {
+			return u, fmt.Errorf("reading Redis's %s: %w", field, err)
+		}
+		u.redis += used
+	}
+	u.rewriting = info.Item("Persistence", "aof_rewrite_in_progress") != "0"
+	return u, nil
+}
+
+// rest waits for the work that outlasts a load, such as storing acknowledgements, compacting
+// and collecting garbage, and returns the usage with that work in it.
+func (r *rig) rest(ctx context.Context) (usage, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, restWithin, errors.New("the server stayed busy after the load had ended"))
+	defer cancel()
+	last, err := r.usage(ctx)
+	for quiet := 0; err == nil && quiet < restSteps; {
+		time.Sleep(restStep)
+		before := last
+		last, err = r.usage(ctx)
+		if quiet++; last.rewriting || last.total()-before.total() >= restCPU {
+			quiet = 0
+		}
+	}
+	return last, err
+}
+
+// peakMemory sums the largest resident sizes of the server and its Redis. It is zero without /proc.
+// getrusage would not do: a child's peak starts at its parent's.
+func (r *rig) peakMemory() (bytes uint64) {
+	pids := []int{r.server.PID()}
+	if r.redis != nil {
+		pids = append(pids, r.redis.PID())
+	}
+	for _, pid := range pids {
+		process, err := procfs.NewProc(pid)
+		if err != nil {
+			return 0
+		}
+		status, err := process.NewStatus()
+		if err != nil {
+			return 0
+		}
+		bytes += status.VmHWM
+	}
+	return bytes
+}
