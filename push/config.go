@@ -136,11 +136,15 @@ func (p *Pusher) refusePrivate(ctx context.Context, target egress.Target) error 
 }
 
 // Install saves a draft as a new webhook, or over the one named by id, whose waiting events
-// it then keeps and tries at once. fresh reports that the endpoint was not getting events
-// until now, so the caller should queue the present state.
+// it then keeps and tries at once; one that is closing gives way to a new one. fresh reports
+// that the endpoint was not getting events until now, so the caller should queue the present state.
 func (p *Pusher) Install(tx *store.Tx, draft *Draft, id string) (w *Webhook, fresh bool) {
 	config := draft.config
-	if w = Get(tx, id); w == nil {
+	if w = Get(tx, id); w != nil && w.Closing {
+		Remove(tx, id) // it would take no events, and its final one would remove the new config
+		w, id = nil, ""
+	}
+	if w == nil {
 		w = &Webhook{ID: cmp.Or(id, tx.NewID(webhookKind))}
 		tx.InsertShared(allWebhooks + w.ID)
 	}
@@ -154,7 +158,7 @@ func (p *Pusher) Install(tx *store.Tx, draft *Draft, id string) (w *Webhook, fre
 		w.State, w.Verification, w.FailingSince = Unverified, NotConfirmed, w.SetAt
 	}
 	if w.Busy {
-		Halt(tx)
+		halt(tx, w.ID)
 	}
 	p.restart(tx, w)
 	return w, fresh

@@ -19,7 +19,7 @@ const (
 type run struct {
 	webhook Webhook
 	events  []Event
-	halts   uint64
+	halts   haltMark
 	planned time.Time
 }
 
@@ -103,7 +103,7 @@ func (p *Pusher) plan(tx *store.Tx, w *Webhook, lease *store.Lease) *run {
 }
 
 func (p *Pusher) askGate(tx *store.Tx, w *Webhook, profile *Profile, lease *store.Lease) *run {
-	halts := p.halts[store.PartitionOf(tx.Owner())].Load()
+	halts := p.halts.mark(tx.Owner(), w.ID)
 	var verdict Verdict
 	if profile.Gate != nil {
 		verdict = profile.Gate(tx, w)
@@ -133,9 +133,10 @@ func (w *Webhook) buryRun(tx *store.Tx, reason Reason) *run {
 // settle records how a run went. It reports false if that was the end of the webhook.
 func (p *Pusher) settle(tx *store.Tx, w *Webhook, done *progress) bool {
 	for _, event := range done.delivered {
-		if w.Queue.pop(event.ID) && event.Final {
-			return false
-		}
+		w.Queue.pop(event.ID)
+	}
+	if w.Closing && w.Queue.Length == 0 && len(done.delivered) > 0 {
+		return false // not at the final event itself: replays may have been queued behind it
 	}
 	if done.revision != w.Revision {
 		return true // what the old endpoint did says nothing of the new one
@@ -150,6 +151,7 @@ func (p *Pusher) settle(tx *store.Tx, w *Webhook, done *progress) bool {
 	case failure == nil:
 	case failure.Reason == Unrenderable:
 		w.buryHead(tx, failure.EventID, failure.Reason)
+	case failure.Number != w.Attempts+1: // a replay began the count anew, or this very commit went through before
 	default:
 		p.retry(tx, w, *failure, done.retryAfter)
 	}

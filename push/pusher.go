@@ -8,8 +8,6 @@ package push
 import (
 	"cmp"
 	"context"
-	"strconv"
-	"sync/atomic"
 	"time"
 
 	"github.com/a2apush/a2apush/push/egress"
@@ -54,9 +52,7 @@ type Pusher struct {
 	profiles map[string]*Profile
 	inFlight inFlight
 	accepted acceptedHosts
-	// halts counts, for each partition, the changes after which a worker has to look at
-	// its webhook again before it sends more.
-	halts [store.Partitions]atomic.Uint64
+	halts    halts
 }
 
 // New returns a Pusher whose deliveries run as jobs of options.DB.
@@ -66,17 +62,10 @@ func New(options Options) *Pusher {
 	p := &Pusher{db: options.DB, options: options, profiles: map[string]*Profile{}}
 	p.db.Handle(deliveryJob, func(ctx context.Context, lease *store.Lease) error { return p.work(ctx, lease, nil) })
 	p.db.OnRetired(string(deadLetters), func(tx *store.Tx, id string) { takeDeadLetter(tx, id) })
-	for partition := range p.halts {
-		p.db.Watch(haltTopic(partition), func() { p.halts[partition].Add(1) })
-	}
+	p.halts.listen(p.db)
 	return p
 }
 
 // Register makes a profile known, so that this node can deliver to its webhooks. Call it
 // before the DB runs.
 func (p *Pusher) Register(profile *Profile) { p.profiles[profile.Name] = profile }
-
-// Halt makes the workers of tx's owner ask their gate again before they send any more.
-func Halt(tx *store.Tx) { tx.Notify(haltTopic(store.PartitionOf(tx.Owner()))) }
-
-func haltTopic(partition int) string { return "halt:" + strconv.Itoa(partition) }

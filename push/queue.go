@@ -150,7 +150,7 @@ func (p *Pusher) Enqueue(tx *store.Tx, webhookID string, events ...Event) {
 		w.Closing = w.Closing || event.Final
 	}
 	if excess := w.Queue.Length - p.options.MaxWaiting; excess > 0 {
-		w.bury(tx, excess, Overflow)
+		w.bury(tx, min(excess, len(events)+pageEvents), Overflow) // a lowered limit takes many commits
 	}
 	p.start(tx, w)
 }

@@ -151,6 +151,6 @@ func Remove(tx *store.Tx, id string) {
 	tx.RemoveShared(allWebhooks + id)
 	tx.Unschedule(deliveryJob, id)
 	if w.Busy {
-		Halt(tx)
+		halt(tx, id)
 	}
 }

@@ -90,16 +90,16 @@ func (p *Pusher) send(ctx context.Context, r *run) (done progress) {
 	}
 	defer release()
 
-	halts := &p.halts[store.PartitionOf(owner)]
-	number := w.Attempts + 1
+	// Even the first event stays once the lease may have run out, as it has on a node that was stalled.
+	number, lifetime := w.Attempts+1, store.LeaseTerm
 	for i, event := range r.events {
-		if ctx.Err() != nil || halts.Load() != r.halts || i > 0 && time.Since(r.planned) > runLifetime {
+		if ctx.Err() != nil || r.halts.halted() || time.Since(r.planned) > lifetime {
 			break
 		}
 		if !p.attempt(ctx, w, to, event, number, &done) {
 			break
 		}
-		done.delivered, number = r.events[:i+1], 1
+		done.delivered, number, lifetime = r.events[:i+1], 1, runLifetime
 	}
 	return done
 }
