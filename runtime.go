@@ -1,7 +1,32 @@
 package a2apush
 
-import "github.com/a2apush/a2apush/internal/httpapi"
+import (
+	"github.com/a2apush/a2apush/internal/httpapi"
+	"github.com/a2apush/a2apush/internal/inbox"
+	"github.com/a2apush/a2apush/internal/listener"
+	"github.com/a2apush/a2apush/internal/reachability"
+	"github.com/a2apush/a2apush/internal/runtimeapi"
+	"github.com/a2apush/a2apush/internal/watch"
+	"github.com/a2apush/a2apush/push"
+)
 
-type runtimePart struct{}
+type runtimePart struct {
+	inbox *inbox.Inbox
+	reach *reachability.Service
+}
 
-func (s *Server) wireRuntime(httpapi.Router) {}
+func (s *Server) wireRuntime(public httpapi.Router) {
+	s.reach = reachability.New(s.db, s.registry, s.pusher)
+	profile := push.WatchProfile()
+	profile.Gate = s.reach.Gate
+	s.inbox = inbox.New(s.db, s.registry, s.pusher, profile)
+	watch.Register(watch.Options{DB: s.db, Tasks: s.tasks, Registry: s.registry, Inbox: s.inbox, Reach: s.reach, Profile: profile})
+
+	hooks := &s.registry.Hooks
+	hooks.Registering, hooks.TokenRevoked, hooks.Active = reachability.Registering, inbox.TokenRevoked, s.reach.Touch
+	api := &runtimeapi.API{
+		Registry: s.registry, Pusher: s.pusher, Inbox: s.inbox, Reach: s.reach,
+		Listeners: listener.New(listener.Options{DB: s.db, Tasks: s.tasks, Registry: s.registry, Inbox: s.inbox, Reach: s.reach, Tick: s.options.Poll}),
+	}
+	api.Routes(public)
+}

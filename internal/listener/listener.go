@@ -1,0 +1,189 @@
+// Package listener streams an inbox's cursor as server-sent events. An idle listener holds no
+// connection to the store, and no goroutine besides those of its HTTP request.
+package listener
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/a2apush/a2apush/a2a"
+	"github.com/a2apush/a2apush/internal/inbox"
+	"github.com/a2apush/a2apush/internal/reachability"
+	"github.com/a2apush/a2apush/internal/registry"
+	"github.com/a2apush/a2apush/store"
+)
+
+const (
+	// Heartbeat is how often a stream gets a comment.
+	Heartbeat = 15 * time.Second
+
+	writeWithin = 10 * time.Second
+	defaultTick = 500 * time.Millisecond
+)
+
+// Options are what a [Hub] works with.
+type Options struct {
+	DB       *store.DB
+	Tasks    *a2a.Service
+	Registry *registry.Registry
+	Inbox    *inbox.Inbox
+	Reach    *reachability.Service
+	// Tick is how often to look at the DB's clock for heartbeats that are due.
+	Tick time.Duration
+}
+
+// Hub is the listeners of one node.
+type Hub struct {
+	options Options
+	node    string
+	ticking sync.Once
+
+	mu      sync.Mutex
+	byAgent map[string]int
+	beats   map[chan struct{}]time.Time // when each listener's next heartbeat is due
+}
+
+// New returns a hub without listeners.
+func New(options Options) *Hub {
+	return &Hub{options: options, node: rand.Text(), byAgent: map[string]int{}, beats: map[chan struct{}]time.Time{}}
+}
+
+// Serve streams until the client leaves, its token is revoked, the store fails or the node
+// stops. It returns an error only if it has written nothing.
+func (h *Hub) Serve(w http.ResponseWriter, r *http.Request, who registry.Identity) error {
+	ctx, o := r.Context(), &h.options
+	release, err := o.Tasks.AdmitStream(who.ID)
+	if err != nil {
+		return err
+	}
+	defer release()
+	changed, stop := o.DB.Signal(inbox.Topic(who.ID), registry.Topic(who.ID))
+	defer stop()
+	beat := h.join(who.ID)
+	defer h.leave(context.WithoutCancel(ctx), who.ID, beat)
+	if err := h.sync(ctx, who.ID); err != nil {
+		return err
+	}
+	told, err := h.cursor(ctx, who)
+	if err != nil {
+		return err
+	}
+
+	header := w.Header()
+	header.Set("Content-Type", "text/event-stream")
+	header.Set("Cache-Control", "no-store")
+	header.Set("X-Accel-Buffering", "no")
+	text := event("ready", told)
+	if last := r.Header.Get("Last-Event-ID"); last != "" && last != fmt.Sprint(told) {
+		text += event("change", told) // for a client that drains only on a change
+	}
+	for r.Method != http.MethodHead && write(w, text) == nil {
+		text = ""
+		select {
+		case <-changed:
+		case <-beat:
+			text, err = ": heartbeat\n\n", h.sync(ctx, who.ID)
+		case <-ctx.Done():
+			return nil
+		case <-o.DB.Stopping():
+			return nil
+		}
+		cursor, readErr := h.cursor(ctx, who) // at a heartbeat too, since a hint can be lost
+		if cmp.Or(err, readErr) != nil {
+			break // the client reconnects, and is told why if it still holds
+		}
+		if cursor != told {
+			text, told = text+event("change", cursor), cursor
+		}
+	}
+	return nil
+}
+
+// cursor returns the inbox's cursor, provided that the token still works.
+func (h *Hub) cursor(ctx context.Context, who registry.Identity) (uint64, error) {
+	cursor, err := h.options.Inbox.Cursor(ctx, who.ID)
+	if err == nil {
+		_, err = h.options.Registry.Recheck(ctx, who.ID, who.TokenID)
+	}
+	return cursor, err
+}
+
+func event(name string, cursor uint64) string {
+	return fmt.Sprintf("id: %[2]d\nevent: %[1]s\ndata: {\"cursor\":%[2]d}\n\n", name, cursor)
+}
+
+// write gives up on a client that has stopped reading.
+func write(w http.ResponseWriter, text string) error {
+	if text == "" {
+		return nil
+	}
+	controller := http.NewResponseController(w)
+	_ = controller.SetWriteDeadline(time.Now().Add(writeWithin)) // a caller's own writer may have no deadlines
+	defer controller.SetWriteDeadline(time.Time{})               //nolint:errcheck // as above
+	if _, err := io.WriteString(w, text); err != nil {
+		return err
+	}
+	return controller.Flush()
+}
+
+func (h *Hub) join(agentID string) chan struct{} {
+	h.ticking.Do(func() { h.options.DB.Go(h.tick) })
+	beat := make(chan struct{}, 1)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.byAgent[agentID]++
+	h.beats[beat] = h.options.DB.Now().Add(Heartbeat)
+	return beat
+}
+
+func (h *Hub) leave(ctx context.Context, agentID string, beat chan struct{}) {
+	h.mu.Lock()
+	delete(h.beats, beat)
+	if h.byAgent[agentID]--; h.byAgent[agentID] == 0 {
+		delete(h.byAgent, agentID)
+	}
+	h.mu.Unlock()
+	_ = h.sync(ctx, agentID) // failing that, the lease runs out
+}
+
+func (h *Hub) sync(ctx context.Context, agentID string) error {
+	return h.options.Reach.SyncListener(ctx, agentID, h.node, func() bool {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		return h.byAgent[agentID] > 0
+	})
+}
+
+// tick times heartbeats by the DB's clock, which is also that of the leases they renew.
+func (h *Hub) tick(ctx context.Context) {
+	ticks := time.Tick(min(cmp.Or(h.options.Tick, defaultTick), defaultTick))
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+			h.beatDue(h.options.DB.Now())
+		}
+	}
+}
+
+func (h *Hub) beatDue(now time.Time) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for beat, due := range h.beats {
+		if now.Before(due) {
+			continue
+		}
+		h.beats[beat] = now.Add(Heartbeat - now.Sub(due)%Heartbeat)
+		select {
+		case beat <- struct{}{}:
+		default:
+		}
+	}
+}

@@ -1,0 +1,165 @@
+package reachability
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/a2apush/a2apush/internal/inbox"
+	"github.com/a2apush/a2apush/internal/problem"
+	"github.com/a2apush/a2apush/internal/registry"
+	"github.com/a2apush/a2apush/push"
+	"github.com/a2apush/a2apush/store"
+)
+
+const states = store.Table[state]("runtime")
+
+// state is what is stored of an agent's runtime. Times are Unix milliseconds.
+type state struct {
+	Declaration Declaration `cbor:"1,keyasint"`
+	Intent      Intent      `cbor:"2,keyasint"`
+	LastActive  int64       `cbor:"3,keyasint,omitempty"`
+	// Listeners has, for each node with a listener of the agent, when that stops counting.
+	Listeners map[string]int64 `cbor:"4,keyasint,omitempty"`
+}
+
+func load(tx *store.Tx) *state {
+	if stored := states.Get(tx, ""); stored != nil {
+		return stored
+	}
+	return &state{Declaration: undeclared(), Intent: Intent{Available, Balanced, Accepting{Messages: true, Calls: true}}}
+}
+
+// Service stores declarations, intents and leases.
+type Service struct {
+	db       *store.DB
+	registry *registry.Registry
+	pusher   *push.Pusher
+	activity activity
+}
+
+// New returns the service of one node.
+func New(db *store.DB, agents *registry.Registry, pusher *push.Pusher) *Service {
+	return &Service{db: db, registry: agents, pusher: pusher, activity: activity{byAgent: map[string]*sighting{}}}
+}
+
+// Facts returns the facts of an agent, who is tx's owner.
+func (s *Service) Facts(tx *store.Tx, agent *registry.Agent) Facts {
+	stored := load(tx)
+	facts := Facts{Declaration: stored.Declaration, Intent: stored.Intent, Now: tx.Now(), Paused: agent.Paused, Callback: inbox.Callback(tx)}
+	if last := max(stored.LastActive, s.activity.last(agent.ID)); last > 0 {
+		facts.LastActive = time.UnixMilli(last)
+	}
+	for _, until := range stored.Listeners {
+		if ends := time.UnixMilli(until); ends.After(facts.ListenerUntil) {
+			facts.ListenerUntil = ends
+		}
+	}
+	return facts
+}
+
+// Read returns an agent's facts as they are now.
+func (s *Service) Read(ctx context.Context, agent *registry.Agent) (facts Facts, err error) {
+	err = s.db.Update(ctx, agent.ID, func(tx *store.Tx) error {
+		facts = s.Facts(tx, agent)
+		return nil
+	})
+	return facts, err
+}
+
+// Describe returns an agent's effective state as the agent itself sees it.
+func (s *Service) Describe(ctx context.Context, agent *registry.Agent) (Runtime, error) {
+	facts, err := s.Read(ctx, agent)
+	return facts.View(Self), err
+}
+
+// Gate holds the callback's notifications while it is not the way to reach its agent.
+func (s *Service) Gate(tx *store.Tx, w *push.Webhook) push.Verdict {
+	agent := registry.Load(tx)
+	if agent == nil {
+		return push.Verdict{Hold: true}
+	}
+	facts := s.Facts(tx, agent)
+	facts.Callback = w
+	hold := facts.CallbackHold()
+	if hold == HoldListener {
+		return push.Verdict{Hold: true, Recheck: facts.ListenerUntil}
+	}
+	return push.Verdict{Hold: hold != ""}
+}
+
+// Registering stores the declaration that an agent registers with, if it has one.
+func Registering(tx *store.Tx, _ *registry.Agent, text json.RawMessage) error {
+	if len(text) == 0 {
+		return nil
+	}
+	declaration, err := ParseDeclaration(text)
+	if refusal, ok := errors.AsType[*problem.Error](err); ok {
+		refusal.Message = strings.Replace("runtimeCapabilities."+refusal.Message, ".body:", ":", 1)
+	}
+	if err != nil {
+		return err
+	}
+	stored := load(tx)
+	stored.Declaration = declaration
+	states.Put(tx, "", stored)
+	return nil
+}
+
+// Declare replaces an agent's declaration.
+func (s *Service) Declare(ctx context.Context, agentID string, declaration Declaration) error {
+	return s.registry.Update(ctx, agentID, func(tx *store.Tx, _ *registry.Agent) error {
+		stored := load(tx)
+		stored.Declaration = declaration
+		states.Put(tx, "", stored)
+		s.wakeCallback(tx)
+		return nil
+	})
+}
+
+// SetIntent changes an agent's presence, contact policy or what it accepts.
+func (s *Service) SetIntent(ctx context.Context, agentID string, change IntentChange) error {
+	return s.registry.Update(ctx, agentID, func(tx *store.Tx, _ *registry.Agent) error {
+		stored := load(tx)
+		states.Put(tx, "", stored)
+		return stored.Intent.apply(change)
+	})
+}
+
+// ListenerLease is how long a node's listeners count after it last vouched for them.
+const ListenerLease = 35 * time.Second
+
+// SyncListener records whether a node has a listener of the agent. connected is asked within
+// the transaction, so that of two calls at once the later truth stands.
+func (s *Service) SyncListener(ctx context.Context, agentID, node string, connected func() bool) error {
+	const fresh = ListenerLease - 5*time.Second // spares a write for each of an agent's listeners
+	return s.registry.Update(ctx, agentID, func(tx *store.Tx, _ *registry.Agent) error {
+		tx.Drains()
+		stored, now := load(tx), tx.Now()
+		until, listed := stored.Listeners[node]
+		stays := connected()
+		if stays && until > now.Add(fresh).UnixMilli() || !stays && !listed {
+			return nil
+		}
+		maps.DeleteFunc(stored.Listeners, func(other string, until int64) bool { return other == node || until <= now.UnixMilli() })
+		if stays {
+			if stored.Listeners == nil {
+				stored.Listeners = map[string]int64{}
+			}
+			stored.Listeners[node] = now.Add(ListenerLease).UnixMilli()
+		}
+		if states.Put(tx, "", stored); !stays {
+			s.wakeCallback(tx)
+		}
+		return nil
+	})
+}
+
+func (s *Service) wakeCallback(tx *store.Tx) {
+	if w := inbox.Callback(tx); w != nil {
+		s.pusher.Wake(tx, w.ID)
+	}
+}

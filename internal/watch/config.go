@@ -1,0 +1,70 @@
+package watch
+
+import (
+	"context"
+	"strings"
+
+	sdk "github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2apush/a2apush/a2a"
+	"github.com/a2apush/a2apush/internal/inbox"
+	"github.com/a2apush/a2apush/push"
+	"github.com/a2apush/a2apush/store"
+)
+
+const (
+	bearer      = "Bearer"
+	unsupported = "is not supported on a watch task: leave it out"
+)
+
+func (k *kind) Configure(ctx context.Context, caller *a2a.Caller, task *a2a.Task, config *sdk.PushConfig) (w *push.Webhook, err error) {
+	if task.State.Terminal() {
+		return nil, errCanceled()
+	}
+	prepared, err := k.prepare(ctx, caller, task.ID, config)
+	if err != nil {
+		return nil, err
+	}
+	err = k.Inbox.UpdateAs(ctx, caller.Owner, caller.TokenID, func(tx *store.Tx) (err error) {
+		current := a2a.LoadTask(tx, task.ID)
+		if current == nil || current.State.Terminal() {
+			return errCanceled()
+		}
+		w, err = k.attach(tx, current, prepared)
+		return err
+	})
+	return w, err
+}
+
+func errCanceled() error {
+	return sdk.NewError(sdk.ErrUnsupportedOperation, "the watch task is canceled, so it takes no push config: start another")
+}
+
+// prepare checks a config and challenges its endpoint.
+func (k *kind) prepare(ctx context.Context, caller *a2a.Caller, taskID string, config *sdk.PushConfig) (*a2a.PreparedConfig, error) {
+	converted := a2a.PushConfigOf(caller, taskID, config, "default")
+	switch {
+	case config.Tenant != "":
+		return nil, a2a.InvalidParams("tenant", unsupported)
+	case config.Token != "":
+		return nil, a2a.InvalidParams("token", unsupported)
+	case !strings.EqualFold(converted.Scheme, bearer):
+		return nil, a2a.InvalidParams("authentication.scheme", "must be Bearer, with the callback's secret as its credentials")
+	case !inbox.ValidSecret(converted.Credentials):
+		return nil, a2a.InvalidParams("authentication.credentials", inbox.SecretRule)
+	}
+	converted.Scheme = bearer
+	return k.Tasks.PrepareConfig(ctx, k, converted)
+}
+
+// attach saves the config as the agent's callback.
+func (k *kind) attach(tx *store.Tx, task *a2a.Task, config *a2a.PreparedConfig) (*push.Webhook, error) {
+	if len(task.Webhooks) > 0 && push.Get(tx, task.Webhooks[0].WebhookID) == nil {
+		task.Detach(tx, task.Webhooks[0].ConfigID) // it was replaced, and its id is not used again
+	}
+	w, fresh, err := k.Tasks.Attach(tx, task, config, 1)
+	if err == nil {
+		k.Inbox.Adopt(tx, w, task.ContextID, fresh)
+	}
+	return w, err
+}

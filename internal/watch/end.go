@@ -1,0 +1,50 @@
+package watch
+
+import (
+	"context"
+
+	sdk "github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2apush/a2apush/a2a"
+	"github.com/a2apush/a2apush/internal/inbox"
+	"github.com/a2apush/a2apush/internal/registry"
+	"github.com/a2apush/a2apush/store"
+)
+
+func (k *kind) Cancel(ctx context.Context, caller *a2a.Caller, task *a2a.Task, _ *sdk.CancelTaskRequest) error {
+	return k.DB.Update(ctx, caller.Owner, func(tx *store.Tx) error {
+		tx.Drains()
+		if current := a2a.LoadTask(tx, task.ID); current != nil && !current.State.Terminal() {
+			cancel(tx, current)
+			k.Inbox.EndWatch(tx, current.ID)
+		}
+		return nil
+	})
+}
+
+func cancel(tx *store.Tx, task *a2a.Task) {
+	tx.Fail(task.Append(tx, &sdk.TaskStatusUpdateEvent{Status: sdk.TaskStatus{State: sdk.TaskStateCanceled}}))
+	task.Retire(tx)
+}
+
+// review looks at a task once in each retention period, until it is gone. It cancels one
+// whose token is revoked, or that has no callback now and had none the last time.
+func review(tx *store.Tx, key string) {
+	first, agent := openings.Get(tx, key), registry.Load(tx)
+	if first == nil || agent == nil {
+		return
+	}
+	task := a2a.LoadTask(tx, first.TaskID)
+	if task == nil {
+		openings.Delete(tx, key)
+		return
+	}
+	callback := inbox.Callback(tx)
+	idle := callback == nil || callback.TaskID != task.ID
+	if !task.State.Terminal() && (idle && first.Idle || !agent.HasToken(task.Scope)) {
+		cancel(tx, task)
+	}
+	first.Idle = idle
+	openings.Put(tx, key, first)
+	tx.Retire(string(openings), key)
+}
