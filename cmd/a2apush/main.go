@@ -23,8 +23,9 @@ const (
 
 // commands are the subcommands. Each has a Run method, whose context ends at SIGINT or SIGTERM.
 type commands struct {
-	Serve   serveCommand   `cmd:"" help:"Run the server."`
-	Version versionCommand `cmd:"" help:"Print the version."`
+	Serve       serveCommand       `cmd:"" help:"Run the server."`
+	Conformance conformanceCommand `cmd:"" help:"Check any A2A server's push behaviour."`
+	Version     versionCommand     `cmd:"" help:"Print the version."`
 
 	ShowVersion kong.VersionFlag `name:"version" env:"-" help:"Print the version."`
 }
