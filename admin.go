@@ -9,11 +9,13 @@ import (
 
 	"github.com/a2apush/a2apush/internal/admin"
 	"github.com/a2apush/a2apush/internal/httpapi"
+	"github.com/a2apush/a2apush/internal/metrics"
 	"github.com/a2apush/a2apush/push"
 )
 
 type adminPart struct {
-	admin *admin.Service
+	admin   *admin.Service
+	metrics *metrics.Metrics
 }
 
 // observers feed the metrics.
@@ -25,7 +27,8 @@ type observers struct {
 }
 
 func (s *Server) newObservers() observers {
-	return observers{requests: func(handler http.Handler) http.Handler { return handler }}
+	s.metrics = metrics.New(Version())
+	return observers{batch: s.metrics.Batch, attempt: s.metrics.Attempt, call: s.metrics.Call, requests: s.metrics.Requests}
 }
 
 func (s *Server) wireAdmin(_ context.Context, _, router httpapi.Router) (err error) {
@@ -35,8 +38,17 @@ func (s *Server) wireAdmin(_ context.Context, _, router httpapi.Router) (err err
 			return fmt.Errorf("cannot keep an admin token in the data folder (give one as --admin-token, or another --data): %w", err)
 		}
 	}
-	s.admin = admin.New(admin.Options{Token: token, Registry: s.registry, Tasks: s.tasks, Pusher: s.pusher, Keys: s.keys})
+	s.admin = admin.New(admin.Options{
+		Token: token, Version: Version(), Attempts: s.metrics.Attempts,
+		DB: s.db, Inbox: s.inbox, Reach: s.reach, Proofs: s.proofs, Registry: s.registry, Tasks: s.tasks, Pusher: s.pusher, Keys: s.keys,
+	})
 	s.admin.Routes(router)
+	s.metrics.State(s.db.Ping, s.admin.Overview)
+	scrape := s.metrics.Handler()
+	router.Handle("GET /metrics", s.admin.Guard(func(w http.ResponseWriter, r *http.Request) error {
+		scrape.ServeHTTP(w, r)
+		return nil
+	}))
 	s.wireConsole(router)
 	return nil
 }

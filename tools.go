@@ -9,10 +9,14 @@ import (
 	"github.com/a2apush/a2apush/internal/verification"
 )
 
-type toolsPart struct{ tools *tools.Box }
+type toolsPart struct {
+	tools  *tools.Box
+	proofs *verification.Service
+}
 
 func (s *Server) wireTools(public httpapi.Router) {
-	s.tools = tools.New(s.registry, verification.New(s.db, s.registry, s.keys, proof.NewChecker(s.egress)))
+	s.proofs = verification.New(s.db, s.registry, s.keys, proof.NewChecker(s.egress))
+	s.tools = tools.New(s.registry, s.proofs)
 	s.registry.Offer(s.tools)
 	s.tools.Routes(public)
 	public.Handle("POST /mcp", s.tools.MCP(Version(), s.options.Logger))

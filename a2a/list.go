@@ -92,7 +92,7 @@ func (s *Service) ListTasks(ctx context.Context, caller *Caller, req *sdk.ListTa
 	}
 	slices.SortFunc(places, func(a, b string) int { return strings.Compare(b, a) })
 	places, next := store.CutPage(places, page.PageSize)
-	page.NextPageToken = base64.RawURLEncoding.EncodeToString([]byte(next))
+	page.NextPageToken = pageToken(next)
 
 	ids := make([]string, 0, len(places))
 	for _, place := range places {
@@ -143,6 +143,11 @@ func (s *Service) rangesOf(ctx context.Context, caller *Caller, req *sdk.ListTas
 	}
 	return ranges, nil
 }
+
+// PageToken returns the token of the page that follows the task, in any list.
+func (t *Task) PageToken() string { return pageToken(t.stamp() + t.ID) }
+
+func pageToken(place string) string { return base64.RawURLEncoding.EncodeToString([]byte(place)) }
 
 func parsePageToken(token string) (place string, err error) {
 	decoded, err := base64.RawURLEncoding.DecodeString(strings.TrimSpace(token))

@@ -1,16 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
+	"github.com/a2apush/a2apush"
 	"github.com/a2apush/a2apush/store"
 )
-
-// version is set by a release build, with -ldflags "-X main.version=...".
-var version string
 
 type versionCommand struct{}
 
@@ -20,6 +16,5 @@ func (versionCommand) Run() error {
 }
 
 func versionLine() string {
-	built, _ := debug.ReadBuildInfo()
-	return fmt.Sprintf("a2apush %s (%s, %s/%s, store format %d)", cmp.Or(version, built.Main.Version), runtime.Version(), runtime.GOOS, runtime.GOARCH, store.Format)
+	return fmt.Sprintf("a2apush %s (%s, %s/%s, store format %d)", a2apush.Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH, store.Format)
 }

@@ -11,15 +11,27 @@ import (
 	"time"
 
 	"github.com/a2apush/a2apush/a2a"
+	"github.com/a2apush/a2apush/internal/inbox"
+	"github.com/a2apush/a2apush/internal/reachability"
 	"github.com/a2apush/a2apush/internal/registry"
+	"github.com/a2apush/a2apush/internal/verification"
 	"github.com/a2apush/a2apush/push"
 	"github.com/a2apush/a2apush/push/keyring"
+	"github.com/a2apush/a2apush/store"
 )
 
 // Options are what a [Service] works with.
 type Options struct {
 	// Token is the admin token.
-	Token    string
+	Token   string
+	Version string
+	// Attempts counts this node's delivery attempts.
+	Attempts func() (delivered, failed uint64)
+
+	DB       *store.DB
+	Inbox    *inbox.Inbox
+	Reach    *reachability.Service
+	Proofs   *verification.Service
 	Registry *registry.Registry
 	Tasks    *a2a.Service
 	Pusher   *push.Pusher
@@ -31,11 +43,14 @@ type Options struct {
 type Service struct {
 	options   Options
 	tokenHash [sha256.Size]byte
+	startedAt time.Time
 }
 
 // New returns a service.
 func New(options Options) *Service {
-	return &Service{options: options, tokenHash: sha256.Sum256([]byte(options.Token))}
+	s := &Service{options: options, tokenHash: sha256.Sum256([]byte(options.Token))}
+	s.startedAt = s.now()
+	return s
 }
 
 // Authorized reports whether token is the admin token, in a time that tells nothing of it.

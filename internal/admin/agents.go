@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/a2apush/a2apush/internal/problem"
+	"github.com/a2apush/a2apush/internal/reachability"
 	"github.com/a2apush/a2apush/internal/registry"
+	"github.com/a2apush/a2apush/internal/verification"
 	"github.com/a2apush/a2apush/store"
 )
 
@@ -24,7 +26,12 @@ type Agent struct {
 // AgentDetail is an agent with all that is known of it.
 type AgentDetail struct {
 	Agent
-	Tokens []Token `json:"tokens"`
+	Runtime  reachability.Runtime `json:"runtime"`
+	Presence string               `json:"presence"`
+	// Reachability is its contact policy.
+	Reachability string                      `json:"reachability"`
+	Tokens       []Token                     `json:"tokens"`
+	Proofs       []verification.Verification `json:"proofs"`
 }
 
 // Token describes a token, which itself is not kept.
@@ -92,9 +99,27 @@ func (s *Service) Agent(ctx context.Context, id string) (AgentDetail, error) {
 		return AgentDetail{}, err
 	}
 	tokens, err := s.options.Registry.Tokens(ctx, agent)
-	return AgentDetail{Agent: agentView(agent), Tokens: viewsOf(tokens, func(token registry.Token) Token {
-		return Token{token.ID, timeOf(token.CreatedAt), timeOf(token.RevokedAt)}
-	})}, err
+	if err != nil {
+		return AgentDetail{}, err
+	}
+	facts, err := s.options.Reach.Read(ctx, agent)
+	if err != nil {
+		return AgentDetail{}, err
+	}
+	proofs, err := s.options.Proofs.List(ctx, agent.ID)
+	return AgentDetail{
+		Agent: agentView(agent), Runtime: facts.View(reachability.Self), Presence: string(facts.Presence), Reachability: string(facts.Policy),
+		Tokens: viewsOf(tokens, tokenView), Proofs: viewsOf(proofs, proofView),
+	}, err
+}
+
+func tokenView(token registry.Token) Token {
+	return Token{token.ID, timeOf(token.CreatedAt), timeOf(token.RevokedAt)}
+}
+
+func proofView(proof verification.Verification) verification.Verification {
+	proof.Target = maskURL(proof.Target)
+	return proof
 }
 
 // Approve approves a pending registration.

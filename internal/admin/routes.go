@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -28,6 +29,14 @@ func (s *Service) Routes(router httpapi.Router) {
 
 		"POST /agents/{id}/tokens":                answer(http.StatusCreated, byID(s.IssueToken)),
 		"POST /agents/{id}/tokens/{token}/revoke": ok(s.revokeToken),
+
+		"POST /agents/{id}/changes": ok(s.publishOne),
+		"POST /changes":             ok(s.publishMany),
+
+		"GET /agents/{id}/tasks": ok(paged(s.listTasks)),
+		"GET /tasks/{id}":        ok(byID(s.Task)),
+		"GET /overview":          ok(plain(s.Overview)),
+		"GET /lookup/{id}":       ok(byID(s.Lookup)),
 
 		"GET /webhooks":              ok(paged(s.listWebhooks)),
 		"GET /webhooks/{id}":         ok(paged(s.showWebhook)),
@@ -60,6 +69,31 @@ func (s *Service) listAgents(r *http.Request, page Page) (AgentPage, error) {
 
 func (s *Service) revokeToken(_ http.ResponseWriter, r *http.Request) (Done, error) {
 	return s.RevokeToken(r.Context(), r.PathValue("id"), r.PathValue("token"))
+}
+
+func (s *Service) publishOne(w http.ResponseWriter, r *http.Request) (Published, error) {
+	change, err := httpapi.Read[Change](w, r)
+	if err != nil {
+		return Published{}, err
+	}
+	change.AgentID, change.IdempotencyKey = r.PathValue("id"), cmp.Or(r.Header.Get("Idempotency-Key"), change.IdempotencyKey)
+	return s.Publish(r.Context(), change)
+}
+
+func (s *Service) publishMany(w http.ResponseWriter, r *http.Request) (BatchResult, error) {
+	body, err := httpapi.Body(w, r, MaxBatchBytes)
+	if err != nil {
+		return BatchResult{}, err
+	}
+	batch, err := httpapi.Decode[Batch](body)
+	if err != nil {
+		return BatchResult{}, err
+	}
+	return s.PublishAll(r.Context(), batch)
+}
+
+func (s *Service) listTasks(r *http.Request, page Page) (TaskPage, error) {
+	return s.Tasks(r.Context(), r.PathValue("id"), page)
 }
 
 func (s *Service) listWebhooks(r *http.Request, page Page) (WebhookPage, error) {

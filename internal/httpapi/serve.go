@@ -29,7 +29,9 @@ func Serve(mux *http.ServeMux) http.Handler {
 		if path := r.URL.Path; len(path) > 1 && strings.HasSuffix(path, "/") || strings.Contains(path, "//") {
 			tidy := *r.URL
 			tidy.Path, tidy.RawPath = "/"+strings.Join(strings.FieldsFunc(path, func(c rune) bool { return c == '/' }), "/"), ""
+			original := r
 			r = new(*r)
+			defer func() { original.Pattern = r.Pattern }() // as the mux does, for handlers around this one
 			r.URL = &tidy
 		}
 		mux.ServeHTTP(w, r)

@@ -71,30 +71,63 @@ func Topic(agentID string) string { return "inbox:" + agentID }
 // Publish stores a change and returns its cursor. With an idempotency key that has been used
 // it stores nothing: it returns the first cursor, or refuses a change that differs.
 func (in *Inbox) Publish(ctx context.Context, agentIDOrAddress string, change Change, idempotencyKey string) (cursor uint64, err error) {
-	stored, err := entryOf(change)
-	if err != nil {
-		return 0, err
-	}
-	if key := strings.TrimSpace(idempotencyKey); key != "" {
-		stored.Key = store.Digest(key)
-	}
-	err = in.registry.Update(ctx, agentIDOrAddress, func(tx *store.Tx, _ *registry.Agent) error {
-		if stored.Key != "" {
-			if first := publications.Get(tx, stored.Key); first != nil {
-				if was := entries.GetOrZero(tx, entryID(*first)); was.Type != stored.Type || !bytes.Equal(was.Data, stored.Data) {
-					return KeyReused()
-				}
-				cursor = *first
-				return nil
-			}
+	outcome := in.PublishAll(ctx, agentIDOrAddress, []Publication{{change, idempotencyKey}})[0]
+	return outcome.Cursor, outcome.Err
+}
+
+// Publication is a change and its idempotency key, which may be empty.
+type Publication struct {
+	Change
+	IdempotencyKey string
+}
+
+// Outcome is a publication's cursor, or why it was not stored.
+type Outcome struct {
+	Cursor uint64
+	Err    error
+}
+
+// PublishAll is [Inbox.Publish] for several changes, in order and in one commit. One that is
+// refused does not stop the others.
+func (in *Inbox) PublishAll(ctx context.Context, agentIDOrAddress string, all []Publication) []Outcome {
+	outcomes, stored := make([]Outcome, len(all)), make([]entry, len(all))
+	var valid []int
+	var keys []string
+	for i, publication := range all {
+		if stored[i], outcomes[i].Err = entryOf(publication.Change); outcomes[i].Err != nil {
+			continue
 		}
-		cursor = in.append(tx, stored)
+		valid = append(valid, i)
+		if key := strings.TrimSpace(publication.IdempotencyKey); key != "" {
+			stored[i].Key = store.Digest(key)
+			keys = append(keys, publications.Name(stored[i].Key))
+		}
+	}
+	err := in.registry.Update(ctx, agentIDOrAddress, func(tx *store.Tx, _ *registry.Agent) error {
+		tx.Prefetch(keys...)
+		for _, i := range valid {
+			outcomes[i] = in.publish(tx, stored[i])
+		}
 		return nil
 	})
 	if err != nil {
-		return 0, err
+		for _, i := range valid {
+			outcomes[i] = Outcome{Err: err}
+		}
 	}
-	return cursor, nil
+	return outcomes
+}
+
+func (in *Inbox) publish(tx *store.Tx, stored entry) Outcome {
+	if stored.Key != "" {
+		if first := publications.Get(tx, stored.Key); first != nil {
+			if was := entries.GetOrZero(tx, entryID(*first)); was.Type != stored.Type || !bytes.Equal(was.Data, stored.Data) {
+				return Outcome{Err: KeyReused()}
+			}
+			return Outcome{Cursor: *first}
+		}
+	}
+	return Outcome{Cursor: in.append(tx, stored)}
 }
 
 // KeyReused refuses an idempotency key that came with other content before.

@@ -1,0 +1,40 @@
+package metrics
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// Requests observes the requests of a handler that ends in an [http.ServeMux], by their
+// pattern. It leaves JSON-RPC alone, whose calls [Metrics.Call] observes.
+func (m *Metrics) Requests(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if path := r.URL.Path; r.Method == http.MethodPost && (path == "/a2a" || strings.HasPrefix(path, "/a2a/")) {
+			next.ServeHTTP(w, r)
+			return
+		}
+		began, answer := time.Now(), &statusWriter{ResponseWriter: w}
+		next.ServeHTTP(answer, r)
+		route := r.Pattern
+		if route == "" || route == "/" {
+			route = "unknown"
+		}
+		m.requests.of(answered{route, cmp.Or(answer.status, http.StatusOK)}).observe(time.Since(began))
+	})
+}
+
+// statusWriter notes the status, which stays zero if the handler set none.
+type statusWriter struct {
+	http.ResponseWriter
+	status int
+}
+
+func (w *statusWriter) WriteHeader(status int) {
+	w.status = status
+	w.ResponseWriter.WriteHeader(status)
+}
+
+// Unwrap serves [http.ResponseController].
+func (w *statusWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
