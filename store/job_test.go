@@ -79,9 +79,10 @@ func TestAFailingOrPanickingJobIsTriedAgain(t *testing.T) {
 		run := <-count + 1
 		count <- run
 		runs <- run
-		if run == 1 {
+		switch run {
+		case 1:
 			panic("first")
-		} else if run == 2 {
+		case 2:
 			return errors.New("second")
 		}
 		return nil
