@@ -50,7 +50,7 @@ func (f flags) run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	report, err := bench.Run(ctx, options)
-	if len(report.Rows) > 0 {
+	if err == nil || len(report.Rows) > 0 {
 		err = errors.Join(err, f.print(report))
 	}
 	if err == nil && report.Failed() {

@@ -35,6 +35,9 @@ func printTables(out io.Writer, report bench.Report) error {
 		if row.Ours != nil {
 			printFigures(w, title, "a2apush, "+string(row.Store), *row.Ours, row.Ratio)
 		}
+		if row.Baseline != nil {
+			printFigures(w, title, "  on 1,000 tasks", *row.Baseline, 0)
+		}
 		for _, target := range row.Targets {
 			targets = append(targets, fmt.Sprintf("%s\t%s\t%s", title, row.Store, describe(target)))
 		}

@@ -88,7 +88,7 @@ func Names() []string {
 // ends, Run cleans up and returns the rows so far with the cause.
 func Run(ctx context.Context, options Options) (Report, error) {
 	options.Runs = cmp.Or(options.Runs, options.Size.pick(5, 3, 3))
-	report := Report{Runs: options.Runs, Cores: runtime.GOMAXPROCS(0), Go: runtime.Version()}
+	report := Report{Rows: []Row{}, Runs: options.Runs, Cores: runtime.GOMAXPROCS(0), Go: runtime.Version()}
 	scenarios, err := options.scenarios()
 	if err != nil {
 		return report, err
@@ -110,6 +110,9 @@ func Run(ctx context.Context, options Options) (Report, error) {
 		rows := s.rows(ctx, stores, options)
 		if ctx.Err() != nil {
 			return report, context.Cause(ctx)
+		}
+		if len(rows) == 0 {
+			report.Notes = append(report.Notes, fmt.Sprintf("The row %s is only for the %s store.", s.name, s.only))
 		}
 		report.Rows = append(report.Rows, rows...)
 	}

@@ -1,9 +1,6 @@
 package bench
 
-import (
-	"slices"
-	"time"
-)
+import "slices"
 
 // Report is the result of a benchmark.
 type Report struct {
@@ -28,9 +25,11 @@ type Row struct {
 	Ratio     float64 `json:"ratio,omitempty"`
 	RateRatio float64 `json:"rate_ratio,omitempty"`
 	// Ours is a2apush, and Peers the SDK's server with each transport that was tried.
-	Ours    *Figures  `json:"ours,omitempty"`
-	Peers   []Figures `json:"peers,omitempty"`
-	Targets []Target  `json:"targets,omitempty"`
+	Ours  *Figures  `json:"ours,omitempty"`
+	Peers []Figures `json:"peers,omitempty"`
+	// Baseline is a2apush doing the same on a fresh store of 1,000 tasks.
+	Baseline *Figures `json:"baseline,omitempty"`
+	Targets  []Target `json:"targets,omitempty"`
 	// Scaled says how the row is smaller than in a full run.
 	Scaled string `json:"scaled,omitempty"`
 	// Error says why the row has no figures.
@@ -85,12 +84,11 @@ func summarize(r *rig, samples []sample) Figures {
 		}
 		return values
 	}
-	perOperation := func(s sample, used time.Duration) float64 { return micros(used) / float64(s.operations) }
 	figures := Figures{
 		Transport:  string(r.transport),
 		Operations: int(median(each(func(s sample) float64 { return float64(s.operations) }))),
-		CPURuns:    each(func(s sample) float64 { return perOperation(s, s.used.total()) }),
-		RedisCPU:   median(each(func(s sample) float64 { return perOperation(s, s.used.redis) })),
+		CPURuns:    each(sample.cpu),
+		RedisCPU:   median(each(func(s sample) float64 { return micros(s.used.redis) / float64(s.operations) })),
 		Rate:       median(each(func(s sample) float64 { return float64(s.operations) / s.elapsed.Seconds() })),
 		P50:        median(each(func(s sample) float64 { return percentile(s.latencies, 50) })),
 		P99:        median(each(func(s sample) float64 { return percentile(s.latencies, 99) })),

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"os"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -94,7 +95,7 @@ func (r *rig) start(ctx context.Context, relay bool) (err error) {
 			return err
 		}
 	}
-	if err := r.startOurs(ctx); err != nil {
+	if err := r.startOurs(ctx, 0); err != nil {
 		return err
 	}
 	agents, err := r.newAgents(ctx, 1)
@@ -111,9 +112,11 @@ func (r *rig) startPeer(ctx context.Context, transport subject.Transport) (*chil
 	return process, addresses, err
 }
 
-func (r *rig) startOurs(ctx context.Context) (err error) {
+// startOurs takes a retention of zero for the default.
+func (r *rig) startOurs(ctx context.Context, retention time.Duration) (err error) {
 	config := subject.Ours{
-		Identity: r.identity, Data: r.data, AdminToken: r.secret, MasterKey: r.secret, Upstream: r.relayed.Plain, UpstreamToken: r.secret,
+		Identity: r.identity, Data: r.data, AdminToken: r.secret, MasterKey: r.secret, Retention: retention,
+		Upstream: r.relayed.Plain, UpstreamToken: r.secret,
 	}
 	if r.redis != nil {
 		config.Redis = r.redis.URL()
@@ -122,6 +125,14 @@ func (r *rig) startOurs(ctx context.Context) (err error) {
 		return err
 	}
 	r.Addresses, err = child.Call[subject.Addresses](ctx, r.server, "StartOurs", config)
+	return err
+}
+
+// stopOurs ends the server gracefully. Its store stays.
+func (r *rig) stopOurs(ctx context.Context) error {
+	_, err := child.Call[child.None](ctx, r.server, "StopOurs", child.None{})
+	r.server.Kill()
+	r.server = nil
 	return err
 }
 
@@ -140,9 +151,9 @@ func (r *rig) close() (err error) {
 	return errors.Join(err, os.RemoveAll(r.data))
 }
 
-// newAgents registers approved agents that can be woken by a callback.
+// newAgents registers approved agents that can be woken by a watch task.
 func (r *rig) newAgents(ctx context.Context, count int) ([]agent, error) {
-	const body = `{"name":"Benchmark","runtimeCapabilities":{"deliveryModes":["pull","push"],"preferredDelivery":"push","activity":"background","calls":"none","apps":[]}}`
+	const body = `{"name":"Benchmark","runtimeCapabilities":{"deliveryModes":["pull","a2a_push"],"preferredDelivery":"a2a_push","activity":"background","calls":"none","apps":[]}}`
 	agents := make([]agent, count)
 	_, err := r.client.Run(ctx, load.Plan{Count: count}, func(i int) load.Request {
 		return load.Request{URL: r.Admin + "/admin/v1/agents", Token: r.secret, Body: body, Want: `"approved"`, Read: func(answer []byte) error {

@@ -20,23 +20,15 @@ func peerScenarios(size Size) []scenario {
 	stock := pushing(few, size.pick(50, 5, 2))
 	stock.name, stock.peers, stock.peerOnly, stock.targets = "push-stock", []subject.Transport{subject.Stock}, true, nil
 
-	scenarios := []scenario{
+	return []scenario{
 		pushing(few, size.pick(500, 64, 4)),
 		pushing(many, size.pick(32, 5, 4)),
 		stock,
-		{name: "send", workload: sending, count: size.pick(10_000, 1500, 4), peers: pooled, targets: cheaper(2)},
-		{name: "get", workload: getting(many), count: size.pick(40_000, 5000, 4), peers: pooled, targets: cheaper(2)},
+		{name: "send", workload: calling((*rig).complete), count: size.pick(10_000, 1500, 4), peers: pooled, targets: cheaper(2)},
+		{name: "get", workload: getting("GetTask", many), count: size.pick(40_000, 5000, 4), peers: pooled, targets: cheaper(2)},
 		{name: "config", workload: configuring, count: size.pick(8000, 1000, 4), peers: pooled, targets: cheaper(1.5)},
 		listScenario(size),
 	}
-	if size != Full {
-		for i := range scenarios {
-			if s := &scenarios[i]; s.scaled == "" {
-				s.scaled = "shorter runs"
-			}
-		}
-	}
-	return scenarios
 }
 
 func listScenario(size Size) scenario {
@@ -44,7 +36,7 @@ func listScenario(size Size) scenario {
 	s := scenario{
 		name: "list", variant: fmt.Sprintf("%d of %d tasks", pageSize, tasks), tasks: tasks,
 		workload: listing(tasks), baseline: listing(size.pick(1000, 1000, 2)),
-		count: size.pick(5000, 600, 4), peerCount: size.pick(100, 100, 4), peers: []subject.Transport{subject.Pooled},
+		count: size.pick(5000, 600, 4), peerCount: size.pick(128, 64, 4), peers: []subject.Transport{subject.Pooled},
 		targets: func(row *Row) []Target { return append(cheaper(50)(row), flat(row)...) },
 	}
 	if size != Full {
@@ -57,6 +49,9 @@ func cheaper(times float64) func(*Row) []Target {
 	return func(row *Row) []Target { return []Target{atLeast("CPU ratio", times, row.Ratio)} }
 }
 
+// flatWithin is how much more an operation may cost on a large store than on a small one.
+const flatWithin = 1.5
+
 func flat(row *Row) []Target {
-	return []Target{atMost("CPU over that at 1,000 tasks", 1.5, row.Ours.CPU/row.Ours.Extra[baselineCPU])}
+	return []Target{atMost("CPU over that at 1,000 tasks", flatWithin, row.Ours.CPU/row.Baseline.CPU)}
 }

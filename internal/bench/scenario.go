@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -32,7 +34,11 @@ type scenario struct {
 	relay bool
 	// baseline is the same work on a small store, which a2apush runs by turns with the rest.
 	baseline workload
-	targets  func(row *Row) []Target
+	// afterwards takes further figures of a2apush, once.
+	afterwards func(ctx context.Context, r *rig) (map[string]float64, error)
+	// only, if set, is the one store that the scenario is about.
+	only    Store
+	targets func(row *Row) []Target
 }
 
 // entrant is a rig in a scenario.
@@ -46,6 +52,12 @@ type entrant struct {
 }
 
 func (s scenario) rows(ctx context.Context, stores []Store, options Options) []Row {
+	if s.only != "" {
+		if !slices.Contains(stores, s.only) {
+			return nil
+		}
+		stores = []Store{s.only}
+	}
 	entrants := s.entrants(stores)
 	err := s.measure(ctx, entrants, options)
 	for _, e := range entrants {
@@ -57,6 +69,9 @@ func (s scenario) rows(ctx context.Context, stores []Store, options Options) []R
 	rows := make([]Row, len(stores))
 	for i, store := range stores {
 		rows[i] = Row{Name: s.name, Variant: s.variant, Tasks: s.tasks, Store: store, Scaled: s.scaled}
+		if s.scaled == "" && options.Size != Full {
+			rows[i].Scaled = "shorter runs"
+		}
 		if err != nil {
 			rows[i].Error = err.Error()
 		} else {
@@ -105,6 +120,13 @@ func (s scenario) measure(ctx context.Context, entrants []*entrant, options Opti
 	}
 	for _, e := range entrants {
 		e.figures = summarize(&e.rig, e.samples)
+		if s.afterwards != nil && !e.isBaseline {
+			more, err := s.afterwards(ctx, &e.rig)
+			if err != nil {
+				return fmt.Errorf("%s: %w", e.side, err)
+			}
+			maps.Copy(e.figures.Extra, more)
+		}
 	}
 	return nil
 }
@@ -130,8 +152,6 @@ func (s scenario) profileName(store Store, round int) string {
 	return strings.Join(words, "-") + ".pprof"
 }
 
-const baselineCPU = "cpu_us_at_1000_tasks"
-
 func (s scenario) fill(row *Row, entrants []*entrant) {
 	for _, e := range entrants {
 		switch {
@@ -139,7 +159,7 @@ func (s scenario) fill(row *Row, entrants []*entrant) {
 			row.Peers = append(row.Peers, e.figures)
 		case e.store != row.Store:
 		case e.isBaseline:
-			row.Ours.Extra[baselineCPU] = e.figures.CPU
+			row.Baseline = &e.figures
 		default:
 			row.Ours = &e.figures
 		}

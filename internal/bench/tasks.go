@@ -19,7 +19,7 @@ const (
 	pageSize  = 50
 	completed = `"TASK_STATE_COMPLETED"`
 	// smallPadding makes a status update's push about 400 bytes long.
-	smallPadding = 170
+	smallPadding = 158
 )
 
 func (r *rig) rpc(method, params, want string) load.Request {
@@ -28,8 +28,11 @@ func (r *rig) rpc(method, params, want string) load.Request {
 
 // send returns a SendMessage that waits for its task, unless configuration says otherwise.
 func (r *rig) send(script subject.Script, configuration, want string) load.Request {
-	message := `{"messageId":"` + rand.Text() + `","role":"ROLE_USER","parts":[{"text":"` + string(script) + `"}]}`
-	return r.rpc("SendMessage", `{"message":`+message+`,"configuration":{`+configuration+`}}`, want)
+	return r.rpc("SendMessage", `{"message":`+message(script)+`,"configuration":{`+configuration+`}}`, want)
+}
+
+func message(script subject.Script) string {
+	return `{"messageId":"` + rand.Text() + `","role":"ROLE_USER","parts":[{"text":"` + string(script) + `"}]}`
 }
 
 func (r *rig) complete(int) load.Request { return r.send(subject.Complete, "", completed) }
@@ -59,16 +62,21 @@ func (r *rig) repeat(request func(i int) load.Request) run {
 	}
 }
 
-func sending(_ context.Context, r *rig) (run, error) { return r.repeat(r.complete), nil }
-
-func (r *rig) get(taskID string) load.Request {
-	return r.rpc("GetTask", `{"id":"`+taskID+`"}`, `"id":"`+taskID+`"`)
+// calling is the workload of a request that needs no set-up.
+func calling(request func(r *rig, i int) load.Request) workload {
+	return func(_ context.Context, r *rig) (run, error) {
+		return r.repeat(func(i int) load.Request { return request(r, i) }), nil
+	}
 }
 
-func getting(tasks int) workload {
+func (r *rig) get(method, taskID string) load.Request {
+	return r.rpc(method, `{"id":"`+taskID+`"}`, `"id":"`+taskID+`"`)
+}
+
+func getting(method string, tasks int) workload {
 	return func(ctx context.Context, r *rig) (run, error) {
 		ids, err := r.newTasks(ctx, tasks, r.complete)
-		return r.repeat(func(i int) load.Request { return r.get(ids[i%tasks]) }), err
+		return r.repeat(func(i int) load.Request { return r.get(method, ids[i%tasks]) }), err
 	}
 }
 
@@ -80,7 +88,7 @@ func configuring(_ context.Context, r *rig) (run, error) {
 		if err != nil {
 			return sample{}, err
 		}
-		webhook, pushes := r.newWebhooks(sink.Once, count), count
+		webhook, pushes := r.newWebhooks(sink.Counted, count), count
 		if r.isPeer() {
 			pushes = 0
 		}
@@ -118,7 +126,8 @@ type streaming struct {
 	// rate is events a second over all tasks, or zero for as many as the server takes.
 	rate int
 	// legacy sets the webhooks in A2A 0.3, whose pushes merge.
-	legacy bool
+	legacy    bool
+	artifacts bool
 }
 
 func (s streaming) prepare(ctx context.Context, r *rig) (run, error) {
@@ -137,7 +146,7 @@ func (s streaming) prepare(ctx context.Context, r *rig) (run, error) {
 		return nil, err
 	}
 	return func(ctx context.Context, count int) (sample, error) {
-		burst := subject.Burst{Events: max(count/webhooks, 1), Padding: s.padding}
+		burst := subject.Burst{Events: max(count/webhooks, 1), Padding: s.padding, Artifacts: s.artifacts}
 		if s.rate > 0 {
 			burst.Every = time.Second * time.Duration(s.tasks) / time.Duration(s.rate)
 		}
@@ -152,6 +161,11 @@ func (s streaming) prepare(ctx context.Context, r *rig) (run, error) {
 		result.extra = map[string]float64{"events_per_task": float64(burst.Events), "body_bytes": float64(result.pushes.Bytes / max(result.operations, 1))}
 		return result, err
 	}, nil
+}
+
+func (r *rig) completeLegacy(int) load.Request {
+	message := `{"kind":"message","messageId":"` + rand.Text() + `","role":"user","parts":[{"kind":"text","text":"` + string(subject.Complete) + `"}]}`
+	return r.rpc("message/send", `{"message":`+message+`,"configuration":{"blocking":true}}`, `"state":"completed"`)
 }
 
 func (r *rig) configureLegacy(taskID, url string) load.Request {

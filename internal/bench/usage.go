@@ -10,9 +10,10 @@ import (
 )
 
 // A server is at rest once it has used less than restCPU in each of restSteps steps in a row.
+// Being asked wakes the Go runtime, which alone can cost a millisecond.
 const (
 	restStep  = 20 * time.Millisecond
-	restCPU   = restStep / 25
+	restCPU   = restStep / 8
 	restSteps = 2
 	// restWithin leaves time for compactions and for a rewrite of Redis's log.
 	restWithin = 2 * time.Minute
@@ -48,11 +49,11 @@ func (r *rig) usage(ctx context.Context) (u usage, err error) {
 
 // rest waits for the work that outlasts a load, such as storing acknowledgements, compacting
 // and collecting garbage, and returns the usage with that work in it.
-func (r *rig) rest(ctx context.Context) (usage, error) {
+func (r *rig) rest(ctx context.Context, steps int) (usage, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, restWithin, errors.New("the server stayed busy after the load had ended"))
 	defer cancel()
 	last, err := r.usage(ctx)
-	for quiet := 0; err == nil && quiet < restSteps; {
+	for quiet := 0; err == nil && quiet < steps; {
 		time.Sleep(restStep)
 		before := last
 		last, err = r.usage(ctx)

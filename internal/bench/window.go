@@ -35,9 +35,10 @@ func (r *rig) window(ctx context.Context, advance int, drive func() ([]time.Dura
 		if failure != nil {
 			return s, failure
 		}
+		r.profile = ""
 		defer func() { err = errors.Join(err, stop()) }()
 	}
-	before, err := r.rest(ctx)
+	before, err := r.rest(ctx, 1)
 	if err != nil {
 		return s, err
 	}
@@ -49,7 +50,7 @@ func (r *rig) window(ctx context.Context, advance int, drive func() ([]time.Dura
 		return s, err
 	}
 	s.operations, s.elapsed = len(s.latencies), time.Since(began)
-	after, err := r.rest(ctx)
+	after, err := r.rest(ctx, restSteps)
 	if err != nil {
 		return s, err
 	}
@@ -108,6 +109,9 @@ func (r *rig) verify(push sink.Sample, keySet []byte) error {
 	}
 	return err
 }
+
+// cpu is microseconds per operation.
+func (s sample) cpu() float64 { return micros(s.used.total()) / float64(s.operations) }
 
 func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
 

@@ -47,11 +47,14 @@ func RPC(url, token, method, params, want string) Request {
 }
 
 // Client sends requests. It is safe for concurrent use.
-type Client struct{ http fasthttp.Client }
+type Client struct {
+	http    fasthttp.Client
+	streams http.Client
+}
 
 // NewClient returns a client that never repeats a request.
 func NewClient(secure *tls.Config) *Client {
-	return &Client{fasthttp.Client{
+	return &Client{streams: http.Client{Transport: &http.Transport{TLSClientConfig: secure}}, http: fasthttp.Client{
 		TLSConfig: secure, MaxIdleConnDuration: time.Minute, MaxIdemponentCallAttempts: 1, ReadTimeout: timeout, WriteTimeout: timeout,
 	}}
 }

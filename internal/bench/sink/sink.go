@@ -37,8 +37,8 @@ const (
 	Each Kind = "each"
 	// Merged wants rising marks or cursors, and allows gaps.
 	Merged Kind = "merged"
-	// Once wants a single push.
-	Once Kind = "once"
+	// Counted takes any push as the next.
+	Counted Kind = "counted"
 )
 
 // Path returns the path of a webhook. No two may have the same number.
@@ -127,7 +127,7 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	kind, number, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	arrival := Arrival{Position: 1, At: time.Now().UnixNano()}
 	arrival.Webhook, _ = strconv.Atoi(number)
-	if Kind(kind) != Once {
+	if Kind(kind) != Counted {
 		arrival.Position, arrival.Sent = positionOf(body)
 	}
 	if arrival.Position > 0 { // not a task's first snapshot
@@ -165,6 +165,9 @@ func (s *Service) record(kind Kind, arrival Arrival, r *http.Request, body []byt
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	last, tally := s.positions[arrival.Webhook], &s.tally
+	if kind == Counted {
+		arrival.Position = last + 1
+	}
 	if arrival.Position <= last || kind != Merged && arrival.Position != last+1 {
 		s.fault = cmp.Or(s.fault, fmt.Errorf("webhook %d got event %d after event %d", arrival.Webhook, arrival.Position, last))
 	}

@@ -2,9 +2,10 @@ package subject
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/base64"
 	"iter"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -34,6 +35,8 @@ type Burst struct {
 	// Every is the time between a task's events, with the tasks evenly staggered. Zero is as
 	// fast as the server takes them.
 	Every time.Duration
+	// Artifacts makes the events artifact updates, each replacing the one before.
+	Artifacts bool
 }
 
 type cue struct {
@@ -92,8 +95,6 @@ func (e *executor) release(burst Burst) {
 	}
 }
 
-// stream puts its payload in metadata. A status message would join the task's history, which
-// the SDK copies at every event, so the peer's cost would grow with the length of the run.
 func stream(ctx context.Context, task *a2asrv.ExecutorContext, cues <-chan cue, yield func(sdk.Event, error) bool) {
 	for position := 0; ; {
 		var next cue
@@ -102,17 +103,37 @@ func stream(ctx context.Context, task *a2asrv.ExecutorContext, cues <-chan cue, 
 			return
 		case next = <-cues:
 		}
-		padding := strings.Repeat("x", next.Padding)
+		padding := filler(next.Padding)
 		for i := range next.Events {
 			if next.Every > 0 {
 				time.Sleep(time.Until(next.start.Add(next.Every * time.Duration(i))))
 			}
 			position++
-			event := sdk.NewStatusUpdateEvent(task, sdk.TaskStateWorking, nil)
-			event.Metadata = map[string]any{sink.MarkKey: strconv.Itoa(position) + " " + strconv.FormatInt(time.Now().UnixNano(), 10) + " " + padding}
-			if !yield(event, nil) {
+			if !yield(next.event(task, position, padding), nil) {
 				return
 			}
 		}
 	}
+}
+
+// event puts a status update's payload in metadata. A status message would join the task's
+// history, which the SDK copies at every event, so the peer's cost would grow all through a run.
+func (b Burst) event(task *a2asrv.ExecutorContext, position int, padding string) sdk.Event {
+	mark := strconv.Itoa(position) + " " + strconv.FormatInt(time.Now().UnixNano(), 10) + " "
+	if b.Artifacts {
+		return &sdk.TaskArtifactUpdateEvent{
+			TaskID: task.TaskID, ContextID: task.ContextID, Metadata: map[string]any{sink.MarkKey: mark},
+			Artifact: &sdk.Artifact{ID: "result", Parts: sdk.ContentParts{sdk.NewTextPart(padding)}},
+		}
+	}
+	update := sdk.NewStatusUpdateEvent(task, sdk.TaskStateWorking, nil)
+	update.Metadata = map[string]any{sink.MarkKey: mark + padding}
+	return update
+}
+
+// filler is random, so that a store gains little by compressing it.
+func filler(length int) string {
+	random := make([]byte, length)
+	_, _ = rand.Read(random) // it never fails
+	return base64.RawURLEncoding.EncodeToString(random)[:length]
 }

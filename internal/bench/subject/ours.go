@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"time"
 
 	"github.com/a2apush/a2apush"
 	"github.com/a2apush/a2apush/internal/bench/child"
@@ -19,6 +20,7 @@ type Ours struct {
 	Data, Redis             string
 	AdminToken, MasterKey   string
 	Upstream, UpstreamToken string
+	Retention               time.Duration
 }
 
 // StartOurs serves a2apush with its defaults, except that webhooks may be on loopback.
@@ -38,7 +40,7 @@ func (s *Service) StartOurs(config Ours, addresses *Addresses) error {
 	options := a2apush.Options{
 		ListenURL: public.URL, Data: config.Data, Redis: config.Redis, AdminToken: config.AdminToken, MasterKey: config.MasterKey,
 		AllowPrivate: []string{child.Host}, RootCAs: secure.RootCAs, Limits: a2apush.Limits{RequestsPerSecond: requestsPerSecond},
-		Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
+		Retention: config.Retention, Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}
 	if config.Upstream == "" {
 		options.Executor, options.Card = &s.executor, card()
@@ -59,6 +61,11 @@ func (s *Service) StartOurs(config Ours, addresses *Addresses) error {
 	admin.Serve(httpServer(s.ours.AdminHandler()))
 	*addresses = Addresses{Public: public.URL, Admin: admin.URL}
 	return nil
+}
+
+// httpServer has the default limits of "a2apush serve".
+func httpServer(handler http.Handler) *http.Server {
+	return &http.Server{Handler: handler, MaxHeaderBytes: 64 << 10, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
 }
 
 // StopOurs stops a2apush gracefully and closes its store.

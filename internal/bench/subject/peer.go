@@ -62,8 +62,8 @@ func (s *Service) StartPeer(config Peer, addresses *Addresses) error {
 	mux := http.NewServeMux()
 	mux.Handle("/a2a", a2asrv.NewJSONRPCHandler(handler))
 	mux.Handle(a2asrv.WellKnownAgentCardPath, a2asrv.NewStaticAgentCardHandler(described))
-	public.Serve(httpServer(mux))
-	plain.Serve(httpServer(mux))
+	public.Serve(&http.Server{Handler: mux})
+	plain.Serve(&http.Server{Handler: mux})
 	*addresses = Addresses{Public: public.URL, Plain: plain.URL}
 	return nil
 }

@@ -4,8 +4,6 @@ package subject
 
 import (
 	"context"
-	"net/http"
-	"time"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -32,11 +30,6 @@ type Service struct {
 func (s *Service) Release(burst Burst, _ *child.None) error {
 	s.executor.release(burst)
 	return nil
-}
-
-// httpServer gives both servers the same settings.
-func httpServer(handler http.Handler) *http.Server {
-	return &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
 }
 
 func card() *sdk.AgentCard {
