@@ -109,7 +109,12 @@ func (p *Pusher) Prepare(ctx context.Context, profile *Profile, config Config) (
 	case NoChallenge:
 		err = p.refusePrivate(ctx, target)
 	case Handshake:
-		err = p.admitChallenge(ctx, draft)
+		if target.Provisional() { // refused as on a server that allows no private range
+			err = p.refusePrivate(ctx, target)
+		}
+		if err == nil {
+			err = p.admitChallenge(ctx, draft)
+		}
 	case Echo:
 		err = p.echo(ctx, draft)
 	}

@@ -41,6 +41,10 @@ type Target struct {
 	unlessAllowed *Error
 }
 
+// Provisional reports that the URL breaks a rule, such as by being plain HTTP, unless its name
+// resolves into an allowed range. [Client.Vet] settles it.
+func (t Target) Provisional() bool { return !t.Allowed && t.unlessAllowed != nil }
+
 // Check applies the rules that need no network: HTTPS on port 443, no credentials or fragment,
 // and a host that is public and not denied. When AllowPrivate holds addresses, a name may yet
 // resolve to one, so its scheme, port and publicness are left to [Client.Vet] and [Client.Do].
