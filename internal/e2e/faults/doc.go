@@ -1,0 +1,3 @@
+// Package faults holds the runs of the fault harness. By default they are short; -events and
+// -faults make them long.
+package faults
