@@ -49,7 +49,7 @@ func (s *Server) wireAdmin(_ context.Context, _, router httpapi.Router) (err err
 		scrape.ServeHTTP(w, r)
 		return nil
 	}))
-	s.wireConsole(router)
+	s.wireConsole(router, token)
 	return nil
 }
 

@@ -1,5 +1,12 @@
 package a2apush
 
-import "github.com/a2apush/a2apush/internal/httpapi"
+import (
+	"github.com/a2apush/a2apush/internal/console"
+	"github.com/a2apush/a2apush/internal/httpapi"
+)
 
-func (s *Server) wireConsole(httpapi.Router) {}
+func (s *Server) wireConsole(router httpapi.Router, adminToken string) {
+	pages := console.New(console.Options{Admin: s.admin, Registry: s.registry, Keys: s.keys, Token: adminToken, DB: s.db, URL: s.url})
+	pages.Routes(router.Mux)
+	s.db.Go(pages.Run)
+}

@@ -1,0 +1,114 @@
+package console
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/a2apush/a2apush/push"
+)
+
+// explanation is a failure reason in plain words.
+type explanation struct {
+	// Label fits a table's cell, Meaning says what happened, and Fix what to do.
+	Label, Meaning, Fix string
+}
+
+var explanations = map[push.Reason]explanation{
+	push.RefusedURL: {
+		"Address not allowed", "The URL is not public HTTPS on port 443, or its host resolves to a private address.",
+		"Have the agent set a public URL. If the host is yours and private on purpose, start the server with --allow-private for it.",
+	},
+	push.DeniedHost: {
+		"Host denied", "The host is this server's own, or is named by --deny-host.",
+		"Have the agent use another host, or take this one off --deny-host.",
+	},
+	push.Timeout: {
+		"Timed out", "The receiver did not answer in time.",
+		"Check that no firewall drops the connection. The receiver should answer as soon as it has stored a push, and do its work afterwards.",
+	},
+	push.Network: {
+		"Could not connect", "The DNS lookup, the connection or TLS failed.",
+		"Check that the receiver is running, that its name resolves and that its certificate is valid.",
+	},
+	push.BadHeader: {
+		"Unsendable header", "The webhook's token or credentials hold characters that an HTTP header cannot carry.",
+		"Have the agent set the webhook again with plain ASCII values.",
+	},
+	push.NoEcho: {
+		"Challenge not echoed", "The receiver answered the challenge, but not with its value.",
+		`The receiver must answer 200 as application/json with exactly {"challenge":"the same value"}.`,
+	},
+	push.TooLarge: {
+		"Answer too long", "The receiver's answer was longer than the 4 KiB that are allowed.",
+		"Check that the URL leads to the receiver and not to a web page. An empty 204 is enough for a push.",
+	},
+	push.NotConfirmed: {
+		"Handshake unfinished", "The handshake was cut short before its result was stored.",
+		"The receiver need not change.",
+	},
+	push.Unsigned: {
+		"Could not be signed", "This server could not open its signing key or the webhook's secrets.",
+		"Check the server's log, and that the store and the master key belong together.",
+	},
+	push.NotOwned: {
+		"Host no longer owned", "The webhook's host is no longer that of the agent's card or MCP URL, and no verified proof covers it.",
+		"Have the agent restore that URL or prove the host again.",
+	},
+	push.TokenRevoked: {
+		"Token revoked", "The token that set the webhook has been revoked.",
+		"Have the agent set the webhook again with a working token.",
+	},
+	push.WasSuspended: {
+		"Webhook was suspended", "An earlier event had used up its retries, so this one was not tried.",
+		"Mend what the webhook's timeline shows.",
+	},
+	push.Overflow: {
+		"Queue was full", "More events waited for the webhook than its queue may hold.",
+		"Mend or speed up the receiver, and let the queue drain.",
+	},
+	push.Dropped: {
+		"Webhook dropped", "The webhook failed for 7 days on end and was removed.",
+		"Have the agent set a webhook again, and read what it missed from its registration.",
+	},
+	push.Unrenderable: {
+		"Event no longer stored", "The task that the event is made from is gone.",
+		"A replay cannot bring it back. A longer --retention keeps tasks for longer.",
+	},
+}
+
+func explain(reason push.Reason) explanation {
+	if known, ok := explanations[reason]; ok {
+		return known
+	}
+	status, err := strconv.Atoi(strings.TrimPrefix(string(reason), "http_"))
+	if err != nil {
+		return explanation{string(reason), "The delivery failed.", "The server's log has a line for each failed attempt."}
+	}
+	label := strings.TrimSpace(strconv.Itoa(status) + " " + http.StatusText(status))
+	return explanation{label, "The receiver answered " + label + ".", fixForStatus(status)}
+}
+
+func fixForStatus(status int) string {
+	switch {
+	case status < http.StatusMultipleChoices:
+		return "A handshake has to be answered with exactly 200."
+	case status < http.StatusBadRequest:
+		return "Redirects are never followed: have the agent set the final URL."
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		return "It rejects the signature or the token. Check its secret, its clock, and the issuer and URL that it expects."
+	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed, status == http.StatusGone:
+		return "Nothing takes a POST at that path. Restore the route, or have the agent set the right URL."
+	case status == http.StatusRequestEntityTooLarge:
+		return "Raise the limit on request bodies in the receiver or its proxy."
+	case status == http.StatusUnsupportedMediaType:
+		return "Let the receiver accept application/a2a+json, or start the server with --push-content-type application/json."
+	case status == http.StatusTooManyRequests:
+		return "It is limiting this server's rate. Raise its limit, or wait: retries honour its Retry-After."
+	case status < http.StatusInternalServerError:
+		return "It could not use the request. Check that it reads the A2A version in which the webhook was set."
+	case status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout:
+		return "It is down or overloaded, or its proxy cannot reach it: bring it back."
+	}
+	return "The fault is in the receiver: look in its log for the event's id."
+}
