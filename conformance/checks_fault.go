@@ -16,6 +16,8 @@ const (
 	outage = 400 * time.Millisecond
 	// inFlight is the time allowed for a notification that was sent before a delete to arrive.
 	inFlight = 300 * time.Millisecond
+	// backlog is how long a task has to move on, so that an update is already waiting when its config is deleted.
+	backlog = 500 * time.Millisecond
 	// maxHold is how long a notification's answer waits for a delete, in case the delete waits for that answer.
 	maxHold = 4 * time.Second
 )
@@ -145,7 +147,7 @@ func (t *trial) hold() heldPush {
 
 	h.began = time.Now()
 	c := t.newConfig(h.hook)
-	go t.try(t.ctx, func(t *trial) { t.call(t.methods.send, t.compose(message{push: c})) })
+	go t.try(t.ctx, func(t *trial) { t.send(message{push: c}) })
 	var ok bool
 	if h.first, ok = h.hook.notifications.await(t.ctx, t.Timeout+t.Wait, anyDelivery); !ok {
 		t.skip("the task had no notification")
@@ -154,6 +156,7 @@ func (t *trial) hold() heldPush {
 		h.release()
 		t.skip("the first notification names no task")
 	}
+	h.state = notified(h.first).state()
 	t.track(h.id)
 	return h
 }
@@ -163,7 +166,7 @@ func checkSlowWebhook(t *trial) {
 	t.promptTask(t.Wait / 3)
 	h := t.hold()
 	defer h.release()
-	if notified(h.first).state().settled() {
+	if h.state.settled() {
 		t.skip("the first notification comes only when the task has ended")
 	}
 	k := h.task
@@ -185,6 +188,7 @@ func checkAfterDelete(t *trial) {
 	defer time.AfterFunc(maxHold, h.release).Stop()
 	var deleted reply
 	t.prepare(func(t *trial) {
+		t.poll(h.task, time.Now().Add(backlog), func(s state) bool { return s != h.state || s.settled() })
 		id, listed := t.listedID(t.listConfigs(t.user(), h.id), h.hook.url)
 		if !listed {
 			t.skip("the config had gone before it could be deleted; give a message whose task takes longer")

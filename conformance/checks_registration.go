@@ -218,7 +218,7 @@ var registrationChecks = []definition{
 	},
 	{
 		name: "registration.retry", v1: guarantee,
-		expected: "A refused event comes again after 30 s, with the same id and bytes.",
+		expected: "A refused event comes again, with the same id and bytes, by the end of the first delay of 30 s.",
 		run: func(t *trial) {
 			n := declined.need(t)
 			t.awaitRetry(n.hook, n.delivery, registrationRetry)

@@ -191,7 +191,7 @@ var watchChecks = []definition{
 	},
 	{
 		name: "watch.retry", v1: guarantee,
-		expected: "A refused notification comes again after 5 s, with the same id and bytes.",
+		expected: "A refused notification comes again, with the same id and bytes, by the end of the first delay of 5 s.",
 		run: func(t *trial) {
 			n := t.provenWatch(refuseFirst)
 			t.expectHMAC(t.awaitRetry(n.hook, n.delivery, watchRetry), n.message.push.credentials)

@@ -35,6 +35,8 @@ type run struct {
 // the server cannot be reached or refuses a token, or that ctx ended.
 func Run(ctx context.Context, opts Options) (*Report, error) {
 	began := time.Now()
+	ctx, abandonRequests := context.WithCancel(ctx)
+	defer abandonRequests()
 	listener := opts.Receiver
 	if listener == nil {
 		var err error

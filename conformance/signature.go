@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -32,10 +33,16 @@ var signingKeys = &scenario[jwk.Set]{func(t *trial) jwk.Set {
 	return keys
 }}
 
+// endpointPath matches the JSON-RPC paths of an a2apush server, and captures a proxy's prefix.
+var endpointPath = regexp.MustCompile(`^(.*)/a2a(/[^/]*)?$`)
+
 // serverURL returns the URL of one of an a2apush server's routes, which all lie beside its endpoint.
 func (t *trial) serverURL(path string) string {
-	prefix, _, _ := strings.Cut(strings.TrimPrefix(t.endpoint, origin(t.target)), "/a2a")
-	return origin(t.target) + strings.TrimRight(prefix, "/") + path
+	base := origin(t.target)
+	if match := endpointPath.FindStringSubmatch(strings.TrimPrefix(t.endpoint, base)); match != nil {
+		base += match[1]
+	}
+	return base + path
 }
 
 // expectJWT verifies a delivery as its receiver would, and returns the claims.

@@ -64,7 +64,7 @@ func (t *trial) accepted(r reply) value {
 	switch {
 	case r.denied():
 		t.skip("this caller may not send messages: %s", r)
-	case r.code() == codeContentType, r.code() == codeExtensionRequired:
+	case r.code() == codeContentType, r.code() == codeUnsupported, r.code() == codeExtensionRequired:
 		t.skip("the agent does not take the message: %s", r)
 	}
 	return t.result(r)
@@ -149,7 +149,7 @@ var (
 func (t *trial) promptTask(limit time.Duration) task {
 	k := sampleTask.need(t)
 	if k.stopped || k.took > limit {
-		t.skip("the task runs for more than %s; give a message whose task ends sooner", limit)
+		t.skip("the task runs for more than %s; give a message whose task ends sooner", limit.Round(100*time.Millisecond))
 	}
 	return k
 }
