@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/a2apush/a2apush/cmd/internal/terminal"
 )
 
 const envPrefix = "A2APUSH"
@@ -23,9 +25,21 @@ const (
 
 // commands are the subcommands. Each has a Run method, whose context ends at SIGINT or SIGTERM.
 type commands struct {
-	Serve       serveCommand       `cmd:"" help:"Run the server."`
-	Conformance conformanceCommand `cmd:"" help:"Check any A2A server's push behaviour."`
-	Version     versionCommand     `cmd:"" help:"Print the version."`
+	Serve  serveCommand  `cmd:"" group:"Run" help:"Run the server."`
+	Demo   demoCommand   `cmd:"" group:"Run" help:"See verified pushes arrive through an outage, on a server of its own."`
+	Listen listenCommand `cmd:"" group:"Run" help:"Run a webhook that verifies and prints pushes."`
+
+	Status      statusCommand      `cmd:"" group:"Manage a server" help:"Count agents, waiting events and dead letters."`
+	Show        showCommand        `cmd:"" group:"Manage a server" help:"Show whatever an id names."`
+	Agents      agentsCommand      `cmd:"" group:"Manage a server" help:"List, create, approve, pause and delete agents."`
+	Publish     publishCommand     `cmd:"" group:"Manage a server" help:"Put changes in agents' inboxes."`
+	Webhooks    webhooksCommand    `cmd:"" group:"Manage a server" help:"See how deliveries are going, and restart them."`
+	DeadLetters deadLettersCommand `cmd:"" group:"Manage a server" help:"List and replay events that were given up on."`
+	Keys        keysCommand        `cmd:"" group:"Manage a server" help:"List and rotate signing keys, and rotate the master key."`
+
+	Migrate     migrateCommand     `cmd:"" group:"Other" help:"Copy everything between a data folder and Redis."`
+	Conformance conformanceCommand `cmd:"" group:"Other" help:"Check any A2A server's push behaviour."`
+	Version     versionCommand     `cmd:"" group:"Other" help:"Print the version."`
 
 	ShowVersion kong.VersionFlag `name:"version" env:"-" help:"Print the version."`
 }
@@ -54,14 +68,21 @@ func run(args []string) int {
 	}
 	command, err := parser.Parse(args)
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "a2apush: %v\nSee: %s --help\n", err, commandOf(err))
+		complain(err)
+		fmt.Fprintf(os.Stderr, "See: %s --help\n", commandOf(err))
 		return exitUsage
 	}
 	if err := command.Run(); err != nil {
-		fmt.Fprintf(os.Stderr, "a2apush: %v\n", err)
+		complain(err)
 		return exitFailure
 	}
 	return 0
+}
+
+func complain(err error) {
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		terminal.Line(os.Stderr, "a2apush: %s", line)
+	}
 }
 
 // forgetEmptyVariables lets an empty variable, which compose files often pass, mean the default.

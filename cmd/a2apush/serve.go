@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/a2apush/a2apush"
 	"github.com/a2apush/a2apush/cmd/internal/node"
+	"github.com/a2apush/a2apush/cmd/internal/stores"
 	"github.com/a2apush/a2apush/push/keyring"
 )
 
@@ -24,7 +26,9 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	options := config.Options
 	slog.SetDefault(options.Logger)
 	n, err := node.Open(ctx, config)
-	if err != nil {
+	if _, absent := os.Stat(filepath.Join(options.Data, stores.NextKeyFile)); absent == nil && errors.Is(err, keyring.ErrWrongMasterKey) {
+		return fmt.Errorf("%w: a rotation was cut short, so run `a2apush keys rotate-master` again", err)
+	} else if err != nil {
 		return withKeyAdvice(err)
 	}
 	if options.Redis == "" || options.AdminToken == "" { // otherwise nothing is kept on this disk

@@ -33,7 +33,7 @@ type listenerFlags struct {
 	Listen       string   `default:"127.0.0.1:8080" help:"Agents' listener. Port 0 takes a free one."`
 	TLSCert      string   `placeholder:"FILE" help:"PEM certificate; turns on HTTPS for agents."`
 	TLSKey       string   `placeholder:"FILE" help:"Its PEM key."`
-	AdminListen  string   `default:"127.0.0.1:8081" help:"Listener of the admin API, the console and metrics."`
+	AdminListen  string   `default:"${admin}" help:"Listener of the admin API, the console and metrics."`
 	AdminTLSCert string   `placeholder:"FILE" help:"PEM certificate; turns on HTTPS for the admin listener."`
 	AdminTLSKey  string   `placeholder:"FILE" help:"Its PEM key."`
 	PublicURL    string   `placeholder:"URL" help:"Where agents reach the server: the base of card URLs and the JWTs' issuer. Defaults to --listen."`
@@ -91,6 +91,8 @@ type logFlags struct {
 // serveDefaults are the defaults that other packages decide.
 func serveDefaults() kong.Vars {
 	return kong.Vars{
+		"admin":         defaultAdminAddress,
+		"url":           a2apush.DefaultURL,
 		"data":          a2apush.DefaultData,
 		"grace":         a2apush.DefaultGrace.String(),
 		"retention":     fmt.Sprintf("%gd", store.DefaultRetention.Hours()/24),

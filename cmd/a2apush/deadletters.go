@@ -1,0 +1,58 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+
+	"github.com/a2apush/a2apush/cmd/internal/terminal"
+	"github.com/a2apush/a2apush/internal/admin"
+)
+
+type deadLettersCommand struct {
+	adminFlags
+	List   listDeadLetters  `cmd:"" default:"withargs" aliases:"ls" help:"List events that were given up on."`
+	Show   showDeadLetter   `cmd:"" aliases:"get" help:"Show a dead letter."`
+	Replay replayDeadLetter `cmd:"" help:"Send dead letters again, with the same event id and bytes."`
+}
+
+type listDeadLetters struct {
+	listFlags
+	Agent   string `placeholder:"ID" help:"Only this agent's."`
+	Webhook string `placeholder:"ID" help:"Only this webhook's."`
+}
+
+func (c *listDeadLetters) Run(ctx context.Context, o owner) error {
+	return list[admin.DeadLetterPage, admin.DeadLetter]{
+		"deadLetters", func(page admin.DeadLetterPage) ([]admin.DeadLetter, string) {
+			return page.DeadLetters, page.NextPageToken
+		},
+		func(letters []admin.DeadLetter) {
+			table(letters, func(d admin.DeadLetter) []string {
+				return []string{d.ID, terminal.Time(&d.At), string(d.Reason), d.WebhookID}
+			}, "DEAD LETTER", "AT", "REASON", "WEBHOOK")
+		},
+	}.print(ctx, o, c.listFlags, url.Values{"agent": {c.Agent}, "webhook": {c.Webhook}}, "dead-letters")
+}
+
+type showDeadLetter struct {
+	ID string `arg:""`
+}
+
+func (c *showDeadLetter) Run(ctx context.Context, o owner) error {
+	return get(ctx, o, printDeadLetter, "dead-letters", c.ID)
+}
+
+func printDeadLetter(d admin.DeadLetter) {
+	fields("Dead letter", d.ID, "Event", d.EventID, "Reason", string(d.Reason), "Attempts", fmt.Sprint(d.Attempts),
+		"Agent", d.AgentID, "Webhook", d.WebhookID, "Task", d.TaskID, "Sequence", fmt.Sprint(d.Sequence),
+		"Stored", terminal.Time(&d.StoredAt), "Given up", terminal.Time(&d.At), "Body", string(d.Body))
+}
+
+type replayDeadLetter struct{ ids }
+
+func (c *replayDeadLetter) Run(ctx context.Context, o owner) error {
+	return c.each(func(id string) error {
+		return post(ctx, o, func(admin.Replayed) { say("%s is queued again", id) }, "dead-letters", id, "replay")
+	})
+}

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"os"
+
+	"github.com/a2apush/a2apush/cmd/internal/stores"
+	"github.com/a2apush/a2apush/cmd/internal/terminal"
+	"github.com/a2apush/a2apush/internal/admin"
+	"github.com/a2apush/a2apush/push/keyring"
+)
+
+type keysCommand struct {
+	adminFlags
+	List         listKeys        `cmd:"" default:"withargs" aliases:"ls" help:"List the published signing keys."`
+	Rotate       rotateKey       `cmd:"" help:"Publish a new signing key, which takes over once receivers can know of it."`
+	RotateMaster rotateMasterKey `cmd:"" help:"Put the store under a new master key. This opens the store itself, so stop a server on the embedded store first."`
+}
+
+type listKeys struct{}
+
+func (listKeys) Run(ctx context.Context, o owner) error {
+	return get(ctx, o, func(set admin.KeySet) {
+		table(set.Keys, func(k keyring.Key) []string {
+			return []string{k.ID, string(k.State), terminal.Time(&k.SignsFrom), terminal.Time(&k.SignsUntil), terminal.Time(&k.PublishedUntil)}
+		}, "KEY", "STATE", "SIGNS FROM", "SIGNS UNTIL", "PUBLISHED UNTIL")
+	}, "keys")
+}
+
+type rotateKey struct{}
+
+func (rotateKey) Run(ctx context.Context, o owner) error {
+	return post(ctx, o, func(k keyring.Key) { say("%s is published, and signs from %s", k.ID, terminal.Time(&k.SignsFrom)) }, "keys", "rotate")
+}
+
+type rotateMasterKey struct {
+	Redis      redisFlags `embed:""`
+	NewKeyFile string     `placeholder:"FILE" help:"Holds the new key; if it does not exist, a key is generated and saved there first. Not needed for a key that is kept in --data."`
+}
+
+func (c *rotateMasterKey) Run(ctx context.Context, keys *keysCommand) error {
+	options := c.Redis.options()
+	options.Data, options.Logger = keys.Data, quietLogger()
+	file, err := stores.RotateMasterKey(ctx, options, c.NewKeyFile)
+	return present(owner{json: keys.JSON}, map[string]string{"masterKeyFile": file}, withKeyAdvice(err), func(map[string]string) {
+		say("The store is now under the master key in %s. Back it up.", file)
+		if options.MasterKey != "" {
+			say("Running nodes carry on. Give every node the new key before its next start.")
+		}
+	})
+}
+
+// quietLogger is for commands that open a store, whose routine notes would bury their output.
+func quietLogger() *slog.Logger {
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+}

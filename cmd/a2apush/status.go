@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/a2apush/a2apush/cmd/internal/client"
+	"github.com/a2apush/a2apush/cmd/internal/terminal"
+	"github.com/a2apush/a2apush/internal/admin"
+	"github.com/a2apush/a2apush/internal/registry"
+)
+
+type statusCommand struct{ adminFlags }
+
+func (*statusCommand) Run(ctx context.Context, o owner) error {
+	return get(ctx, o, func(v admin.Overview) {
+		var agents []string
+		for _, status := range registry.Statuses {
+			agents = append(agents, fmt.Sprintf("%d %s", v.Agents[status], status))
+		}
+		fields("Version", v.Version, "Issuer", v.Issuer, "Agents", strings.Join(agents, ", "),
+			"Waiting events", fmt.Sprint(v.Waiting), "Oldest since", terminal.Time(&v.OldestWaiting),
+			"Troubled webhooks", fmt.Sprint(v.TroubledWebhooks), "Dead letters", fmt.Sprint(v.DeadLetters),
+			"This node", fmt.Sprintf("%d delivered and %d failed since %s", v.Node.Delivered, v.Node.Failed, terminal.Time(&v.Node.StartedAt)))
+	}, "overview")
+}
+
+type showCommand struct {
+	adminFlags
+	ID string `arg:"" help:"An address, or the id of an agent, task, webhook, dead letter, event, token or proof."`
+}
+
+func (c *showCommand) Run(ctx context.Context, o owner) error {
+	match, err := client.Get[admin.Match](ctx, o.Client, client.AdminPath("lookup", c.ID))
+	if err != nil {
+		return o.explain(err)
+	}
+	switch match.Kind {
+	case admin.TaskKind:
+		return get(ctx, o, printTask, "tasks", match.ID)
+	case admin.WebhookKind:
+		return get(ctx, o, printWebhook, "webhooks", match.ID)
+	case admin.DeadLetterKind:
+		return get(ctx, o, printDeadLetter, "dead-letters", match.ID)
+	default:
+		return get(ctx, o, printAgent, "agents", match.AgentID)
+	}
+}
+
+func printTask(t admin.TaskDetail) {
+	fields("Task", t.ID, "Kind", t.Kind, "State", t.State, "Updated", terminal.Time(&t.UpdatedAt), "Agent", t.AgentID, "Context", t.ContextID)
+	section("Webhooks", t.Webhooks, webhookTable)
+}

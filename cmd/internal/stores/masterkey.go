@@ -1,0 +1,119 @@
+package stores
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/a2apush/a2apush"
+	"github.com/a2apush/a2apush/push/keyring"
+	"github.com/a2apush/a2apush/store"
+)
+
+// NextKeyFile, in the data folder, holds the new master key during a rotation.
+const NextKeyFile = a2apush.MasterKeyFile + ".next"
+
+// CheckMasterKey returns nil if key opens the store, and otherwise [ErrEmpty] or
+// [keyring.ErrWrongMasterKey] among others. It writes nothing.
+func CheckMasterKey(ctx context.Context, backend store.Backend, key string) error {
+	return withKeyring(ctx, readOnly{deaf{backend}}, key, func(*keyring.Keyring) error { return nil })
+}
+
+func withKeyring(ctx context.Context, backend store.Backend, key string, use func(*keyring.Keyring) error) error {
+	parsed, err := keyring.ParseMasterKey(key)
+	if err != nil {
+		return err
+	}
+	db, err := store.Open(ctx, backend, store.Options{})
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	keys, err := keyring.Open(ctx, db, keyring.Options{MasterKey: parsed, Issuer: a2apush.DefaultURL})
+	if err != nil {
+		return err
+	}
+	return use(keys)
+}
+
+// deaf hears no other node, so that its backend can be opened more than once.
+type deaf struct{ store.Backend }
+
+func (deaf) Listen(func(string)) {}
+
+// readOnly refuses writes, which opening attempts only on an empty store.
+type readOnly struct{ store.Backend }
+
+func (r readOnly) Commit(ctx context.Context, batch []store.Commit) []error {
+	if slices.ContainsFunc(batch, func(commit store.Commit) bool { return len(commit.Writes) > 0 }) {
+		return slices.Repeat([]error{ErrEmpty}, len(batch))
+	}
+	return r.Backend.Commit(ctx, batch)
+}
+
+// RotateMasterKey puts a store under the key in newKeyFile, which it generates first if there
+// is no such file. With no newKeyFile it replaces the key in the data folder. It returns the
+// file that holds the new key. If it is cut short, calling it again completes it.
+func RotateMasterKey(ctx context.Context, options a2apush.Options, newKeyFile string) (file string, err error) {
+	keptFile, kept := filepath.Join(options.Data, a2apush.MasterKeyFile), options.MasterKey == ""
+	switch {
+	case kept && options.Redis != "":
+		return "", errors.New("give the present key as --master-key or A2APUSH_MASTER_KEY")
+	case !kept && newKeyFile == "":
+		return "", errors.New("say where the new key is, or where to save a generated one, with --new-key-file")
+	case newKeyFile == "":
+		newKeyFile = filepath.Join(options.Data, NextKeyFile)
+	}
+	backend, err := openExisting(ctx, options)
+	if err != nil {
+		return "", err
+	}
+	defer func() { err = errors.Join(err, backend.Close()) }()
+	if kept {
+		if options.MasterKey, err = a2apush.ReadSecret(options.Data, a2apush.MasterKeyFile); err != nil {
+			return "", fmt.Errorf("give the present key as --master-key: %w", err)
+		}
+	}
+	newKey, err := switchKey(ctx, backend, options.MasterKey, newKeyFile)
+	if err != nil || !kept {
+		return newKeyFile, err
+	}
+	if err := a2apush.WriteSecret(options.Data, a2apush.MasterKeyFile, newKey); err != nil {
+		return "", fmt.Errorf("the store is now under the key in %s: %w", newKeyFile, err)
+	}
+	return keptFile, os.RemoveAll(filepath.Join(options.Data, NextKeyFile))
+}
+
+func switchKey(ctx context.Context, backend store.Backend, oldKey, newKeyFile string) (newKey string, err error) {
+	folder, name := filepath.Dir(newKeyFile), filepath.Base(newKeyFile)
+	newKey, err = a2apush.ReadSecret(folder, name)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return "", err
+	}
+	saved := err == nil
+	if !saved {
+		newKey = keyring.NewMasterKey()
+	}
+	parsed, err := keyring.ParseMasterKey(newKey)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", newKeyFile, err)
+	}
+	done := saved && CheckMasterKey(ctx, backend, newKey) == nil
+	err = CheckMasterKey(ctx, backend, oldKey)
+	switch {
+	case done && err == nil && name != NextKeyFile:
+		return "", fmt.Errorf("%s holds the present key: name a file that does not exist yet", newKeyFile)
+	case done:
+		return newKey, nil
+	case err != nil:
+		return "", fmt.Errorf("the store: %w", err)
+	case !saved:
+		if err := a2apush.WriteSecret(folder, name, newKey); err != nil {
+			return "", err
+		}
+	}
+	return newKey, withKeyring(ctx, backend, oldKey, func(keys *keyring.Keyring) error { return keys.RotateMasterKey(ctx, parsed) })
+}
