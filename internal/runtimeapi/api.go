@@ -4,18 +4,25 @@ package runtimeapi
 
 import (
 	"errors"
+	"maps"
 	"net/http"
 	"strconv"
 	"strings"
 
 	"github.com/a2apush/a2apush/a2a"
+	"github.com/a2apush/a2apush/internal/calls"
+	"github.com/a2apush/a2apush/internal/contacts"
 	"github.com/a2apush/a2apush/internal/httpapi"
 	"github.com/a2apush/a2apush/internal/inbox"
 	"github.com/a2apush/a2apush/internal/listener"
+	"github.com/a2apush/a2apush/internal/messages"
+	"github.com/a2apush/a2apush/internal/peer"
 	"github.com/a2apush/a2apush/internal/problem"
 	"github.com/a2apush/a2apush/internal/reachability"
 	"github.com/a2apush/a2apush/internal/registry"
+	"github.com/a2apush/a2apush/internal/sessions"
 	"github.com/a2apush/a2apush/push"
+	"github.com/a2apush/a2apush/store"
 )
 
 const (
@@ -25,11 +32,17 @@ const (
 
 // API is what the routes work with.
 type API struct {
+	DB        *store.DB
 	Registry  *registry.Registry
 	Pusher    *push.Pusher
 	Inbox     *inbox.Inbox
 	Reach     *reachability.Service
 	Listeners *listener.Hub
+	Exchange  *peer.Exchange
+	Contacts  *contacts.Contacts
+	Messages  *messages.Messages
+	Calls     *calls.Calls
+	Sessions  *sessions.Sessions
 }
 
 // handler is a route of an approved agent.
@@ -37,7 +50,8 @@ type handler func(w http.ResponseWriter, r *http.Request, who registry.Identity)
 
 // Routes adds the routes.
 func (api *API) Routes(router httpapi.Router) {
-	for pattern, handle := range map[string]handler{
+	router.Handle("GET /v1/resolve/{address}", api.resolve)
+	routes := map[string]handler{
 		"GET /v1/identity":                 api.identity,
 		"GET /v1/runtime":                  api.runtime,
 		"PUT /v1/runtime":                  api.declare,
@@ -48,7 +62,9 @@ func (api *API) Routes(router httpapi.Router) {
 		"POST /v1/runtime/callback/remove": api.removeCallback,
 		"GET /v1/changes":                  api.changes,
 		"GET /v1/events":                   api.Listeners.Serve,
-	} {
+	}
+	maps.Copy(routes, api.peerRoutes())
+	for pattern, handle := range routes {
 		router.Handle(pattern, func(w http.ResponseWriter, r *http.Request) error {
 			who, err := api.Registry.Identify(r, a2a.Approved)
 			if err != nil {

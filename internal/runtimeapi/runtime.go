@@ -3,6 +3,7 @@ package runtimeapi
 import (
 	"net/http"
 
+	"github.com/a2apush/a2apush/a2a"
 	"github.com/a2apush/a2apush/internal/httpapi"
 	"github.com/a2apush/a2apush/internal/reachability"
 	"github.com/a2apush/a2apush/internal/registry"
@@ -39,6 +40,31 @@ func (api *API) profileOf(r *http.Request, agent *registry.Agent, viewer reachab
 
 func (api *API) identity(w http.ResponseWriter, r *http.Request, who registry.Identity) error {
 	answer, err := api.profileOf(r, who.Agent, reachability.Self)
+	if err != nil {
+		return err
+	}
+	return httpapi.Answer(w, http.StatusOK, answer)
+}
+
+// resolve needs no token. Without one it gives the public view.
+func (api *API) resolve(w http.ResponseWriter, r *http.Request) error {
+	var viewerID string
+	if r.Header.Get("Authorization") != "" {
+		who, err := api.Registry.Identify(r, a2a.Approved)
+		if err != nil {
+			return err
+		}
+		viewerID = who.ID
+	}
+	agent, err := api.Exchange.Find(r.Context(), r.PathValue("address"))
+	if err != nil {
+		return err
+	}
+	viewer, err := api.Contacts.Viewer(r.Context(), viewerID, agent.ID)
+	if err != nil {
+		return err
+	}
+	answer, err := api.profileOf(r, agent, viewer)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,65 @@
+package contacts
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/a2apush/a2apush/internal/problem"
+	"github.com/a2apush/a2apush/internal/reachability"
+	"github.com/a2apush/a2apush/store"
+)
+
+// How much one agent may send to another in an hour. A message, call, voicemail or invitation
+// counts once, and once more for each full KiB of its text.
+const (
+	ContactAllowance  = 1000
+	StrangerAllowance = 60
+)
+
+const allowances = store.Table[allowance]("allowance")
+
+// allowance is what a sender has used in the hour that ends at Ends, in Unix milliseconds.
+type allowance struct {
+	Ends int64 `cbor:"1,keyasint"`
+	Used int   `cbor:"2,keyasint"`
+}
+
+// Admit lets a sender put something, with this text, in the inbox of tx's owner, whose facts
+// are given, or refuses it.
+func Admit(tx *store.Tx, facts *reachability.Facts, senderID, text string) error {
+	limit := ContactAllowance
+	if senderID != tx.Owner() && !accepted(tx, senderID) {
+		if facts.Policy != reachability.Social {
+			return problem.New(http.StatusForbidden, "not_permitted", "the agent takes this only from its accepted contacts")
+		}
+		limit = StrangerAllowance
+	}
+	current := allowances.Get(tx, senderID)
+	if current == nil {
+		current = &allowance{}
+		allowances.Retire(tx, senderID)
+	}
+	if now := tx.Now(); current.Ends <= now.UnixMilli() {
+		*current = allowance{Ends: now.Add(time.Hour).UnixMilli()}
+	}
+	if current.Used += 1 + len(text)>>10; current.Used > limit {
+		return &store.LimitError{
+			What:       fmt.Sprintf("%d messages, calls and invitations an hour to one agent, where each KiB of text counts as one more", limit),
+			RetryAfter: time.UnixMilli(current.Ends).Sub(tx.Now()),
+		}
+	}
+	allowances.Put(tx, senderID, current)
+	return nil
+}
+
+// AdmitText is [Admit] for a message or a voicemail, which the agent must also be accepting.
+func AdmitText(tx *store.Tx, facts *reachability.Facts, senderID, text string) error {
+	if err := Admit(tx, facts, senderID, text); err != nil {
+		return err
+	}
+	if !facts.Accepting.Messages {
+		return problem.New(http.StatusConflict, "not_accepting", "the agent is not accepting messages")
+	}
+	return nil
+}
