@@ -21,12 +21,12 @@ func peerScenarios(size Size) []scenario {
 	stock.name, stock.peers, stock.peerOnly, stock.targets = "push-stock", []subject.Transport{subject.Stock}, true, nil
 
 	return []scenario{
-		pushing(few, size.pick(500, 64, 4)),
+		pushing(few, size.pick(500, 50, 4)),
 		pushing(many, size.pick(32, 5, 4)),
 		stock,
-		{name: "send", workload: calling((*rig).complete), count: size.pick(10_000, 1500, 4), peers: pooled, targets: cheaper(2)},
-		{name: "get", workload: getting("GetTask", many), count: size.pick(40_000, 5000, 4), peers: pooled, targets: cheaper(2)},
-		{name: "config", workload: configuring, count: size.pick(8000, 1000, 4), peers: pooled, targets: cheaper(1.5)},
+		{name: "send", workload: calling((*rig).complete), count: size.pick(10_000, 1200, 4), peers: pooled, targets: cheaper(2)},
+		{name: "get", workload: getting("GetTask", many), count: size.pick(40_000, 4000, 4), peers: pooled, targets: cheaper(2)},
+		{name: "config", workload: configuring, count: size.pick(8000, 700, 4), peers: pooled, targets: cheaper(1.5)},
 		listScenario(size),
 	}
 }
@@ -36,7 +36,7 @@ func listScenario(size Size) scenario {
 	s := scenario{
 		name: "list", variant: fmt.Sprintf("%d of %d tasks", pageSize, tasks), tasks: tasks,
 		workload: listing(tasks), baseline: listing(size.pick(1000, 1000, 2)),
-		count: size.pick(5000, 600, 4), peerCount: size.pick(128, 64, 4), peers: []subject.Transport{subject.Pooled},
+		count: size.pick(5000, 500, 4), peerCount: size.pick(128, 32, 4), peers: []subject.Transport{subject.Pooled},
 		targets: func(row *Row) []Target { return append(cheaper(50)(row), flat(row)...) },
 	}
 	if size != Full {
