@@ -22,6 +22,9 @@ const (
 	smallPadding = 158
 )
 
+// history begins a task's history, which both servers must return for their work to be alike.
+var history = []byte(`"history":[{`)
+
 func (r *rig) rpc(method, params, want string) load.Request {
 	return load.RPC(r.Public+"/a2a", r.token, method, params, want)
 }
@@ -70,7 +73,14 @@ func calling(request func(r *rig, i int) load.Request) workload {
 }
 
 func (r *rig) get(method, taskID string) load.Request {
-	return r.rpc(method, `{"id":"`+taskID+`"}`, `"id":"`+taskID+`"`)
+	request := r.rpc(method, `{"id":"`+taskID+`"}`, `"id":"`+taskID+`"`)
+	request.Read = func(answer []byte) error {
+		if !bytes.Contains(answer, history) {
+			return fmt.Errorf("%s left out the task's history", method)
+		}
+		return nil
+	}
+	return request
 }
 
 func getting(method string, tasks int) workload {
@@ -96,11 +106,11 @@ func configuring(_ context.Context, r *rig) (run, error) {
 	}, nil
 }
 
-// list returns a request for the first page of the stored tasks, all of them completed.
+// list returns a request for the first page of the stored tasks.
 func (r *rig) list(stored int) load.Request {
 	request := r.rpc("ListTasks", fmt.Sprintf(`{"pageSize":%d}`, pageSize), `"totalSize":`)
 	request.Read = func(answer []byte) error {
-		listed := bytes.Count(answer, []byte(completed))
+		listed := bytes.Count(answer, history)
 		_, rest, _ := bytes.Cut(answer, []byte(`"totalSize":`))
 		// a2apush also counts the agent's registration task.
 		if total := int(gjson.ParseBytes(rest[:min(len(rest), 20)]).Int()); listed < min(pageSize, stored) || total < stored || total > stored+1 {
