@@ -171,13 +171,7 @@ func (r *run) consume(ctx context.Context, events execute) {
 	}()
 	failure = r.guard(r.id(), func() error {
 		for event, err := range events(ctx, r.execCtx) {
-			if err != nil {
-				return err
-			}
-			next, err := r.stepOf(event)
-			if err != nil {
-				return err
-			}
+			next := r.stepOf(event, err)
 			if finished = next.last; r.submit(ctx, next) != nil || finished {
 				return nil
 			}
@@ -186,7 +180,10 @@ func (r *run) consume(ctx context.Context, events execute) {
 	})
 }
 
-func (r *run) stepOf(event sdk.Event) (next *step, err error) {
+func (r *run) stepOf(event sdk.Event, err error) *step {
+	if err != nil {
+		return &step{last: true, err: err}
+	}
 	next, info := &step{}, r.notes.info
 	if message, direct := event.(*sdk.Message); direct {
 		message = new(*message)
@@ -197,10 +194,12 @@ func (r *run) stepOf(event sdk.Event) (next *step, err error) {
 	} else if status := statusOf(event); status != nil {
 		next.last = status.State.Terminal() || status.State == sdk.TaskStateInputRequired
 	}
-	if next.entry, err = newEntry(info, event, r.db.Now()); !next.last && len(next.line) > aheadBytes {
+	if next.entry, next.err = newEntry(info, event, r.db.Now()); next.err != nil {
+		next.last = true
+	} else if !next.last && len(next.line) > aheadBytes {
 		next.stored = make(chan struct{})
 	}
-	return next, err
+	return next
 }
 
 func (r *run) saveNote(ctx context.Context, note []byte) error {
