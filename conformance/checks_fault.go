@@ -18,8 +18,6 @@ const (
 	inFlight = 300 * time.Millisecond
 	// backlog is how long a task has to move on, so that an update is already waiting when its config is deleted.
 	backlog = 500 * time.Millisecond
-	// maxHold is how long a notification's answer waits for a delete, in case the delete waits for that answer.
-	maxHold = 4 * time.Second
 )
 
 // faultChecks are the delivery checks whose webhook misbehaves.
@@ -185,7 +183,7 @@ func checkSlowWebhook(t *trial) {
 func checkAfterDelete(t *trial) {
 	h := t.hold()
 	defer h.release()
-	defer time.AfterFunc(maxHold, h.release).Stop()
+	defer time.AfterFunc(backlog+t.Wait/3, h.release).Stop() // In case the delete waits for that answer.
 	var deleted reply
 	t.prepare(func(t *trial) {
 		t.poll(h.task, time.Now().Add(backlog), func(s state) bool { return s != h.state || s.settled() })

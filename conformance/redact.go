@@ -56,7 +56,9 @@ func (r *redactor) clean(text string) string {
 	var pairs []string
 	r.mu.Lock()
 	for _, secret := range r.secrets {
-		pairs = append(pairs, secret, redacted)
+		if strings.Contains(text, secret) {
+			pairs = append(pairs, secret, redacted)
+		}
 	}
 	r.mu.Unlock()
 	text = strings.NewReplacer(pairs...).Replace(strings.TrimSpace(text))

@@ -107,8 +107,8 @@ func TestEveryCheckHasABreakageAndIsDocumented(t *testing.T) {
 	}
 }
 
+// This test is not parallel: it keeps the machine busy enough by itself.
 func TestEachCheckFailsOnItsBreakage(t *testing.T) {
-	t.Parallel()
 	server := startFronting(t, a2apush.Options{}, agents.Options{Streaming: true})
 	user, otherUser := server.NewAgent("user").Token, server.NewAgent("other user").Token
 
