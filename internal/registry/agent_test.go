@@ -8,7 +8,7 @@ import (
 func TestAgentID(t *testing.T) {
 	const id = "dgt_0123456789abcdef"
 	for given, want := range map[string]string{
-		id: id, " DGT_0123456789ABCDEF/ ": id, "scout.0123456789abcdef": id, "@Scout.0123456789abcdef.": id,
+		id: id, "\tDGT_0123456789ABCDEF/\n": id, "scout.0123456789abcdef": id, "@Scout.0123456789abcdef.": id,
 		"": "", "scout": "", id + "0": "", id[:19]: "", "reg_0123456789abcdef": "", "dgt_0123456789abcde:": "", "system": "",
 	} {
 		if got := AgentID(given); got != want {

@@ -51,47 +51,51 @@ func (s *Service) Check(ctx context.Context, agentID, proofID, signature string)
 	if err := s.registry.Update(ctx, agentID, func(tx *store.Tx, _ *registry.Agent) error { return checksByAgent.Take(tx) }); err != nil {
 		return Verification{}, err
 	}
-	passed, err := s.try(ctx, r, signature, checksOfSite)
-	return s.conclude(ctx, passed, err)
+	p, err := s.try(ctx, r, signature, checksOfSite)
+	return s.conclude(ctx, p, err)
 }
 
-// recheck is the daily job of one proof. It ends by itself once the proof is no longer verified.
+// recheck is the job that checks a proof a day after its last check, for as long as it is verified.
 func (s *Service) recheck(ctx context.Context, lease *store.Lease) error {
-	next := time.Minute + rand.N(time.Minute) // if this node is busy
-	if s.rechecks.TryAcquire(1) {
-		defer s.rechecks.Release(1)
-		lease.Detach() // a slow site must not keep other timed work waiting
-		if verified, err := s.checkDaily(ctx, lease.Owner, lease.ID); !verified || err != nil {
-			return err
-		}
-		next = RecheckEvery
-	}
-	return s.db.Update(ctx, lease.Owner, func(tx *store.Tx) error {
-		tx.Drains()
-		lease.Postpone(tx, tx.Now().Add(next))
-		return nil
-	})
-}
-
-func (s *Service) checkDaily(ctx context.Context, agentID, proofID string) (verified bool, err error) {
 	var due *record
-	err = s.db.Update(ctx, agentID, func(tx *store.Tx) error {
+	err := s.db.Update(ctx, lease.Owner, func(tx *store.Tx) error {
 		due = nil
 		if agent := registry.Load(tx); agent != nil && agent.Standing() != a2a.ReadOnly {
-			due = ledgers.GetOrZero(tx, "").find(proofID)
+			due = ledgers.GetOrZero(tx, "").find(lease.ID)
 		}
 		return nil
 	})
 	if err != nil || due == nil || due.Status != Verified {
-		return false, err
+		return err
 	}
-	passed, err := s.try(ctx, due, "", rechecksOfSite)
+	next := due.CheckedAt.Add(RecheckEvery)
+	switch {
+	case s.db.Now().Before(next):
+	case !s.rechecks.TryAcquire(1):
+		next = s.db.Now().Add(time.Second + rand.N(time.Minute))
+	default:
+		defer s.rechecks.Release(1)
+		lease.Detach() // a slow site must not keep other timed work waiting
+		checked, err := s.checkDaily(ctx, due)
+		if err != nil || checked.Status != Verified {
+			return err
+		}
+		next = checked.CheckedAt.Add(RecheckEvery)
+	}
+	return s.db.Update(ctx, lease.Owner, func(tx *store.Tx) error {
+		tx.Drains()
+		lease.Postpone(tx, next)
+		return nil
+	})
+}
+
+func (s *Service) checkDaily(ctx context.Context, r *record) (Verification, error) {
+	p, err := s.try(ctx, r, "", rechecksOfSite)
 	if limit, ok := errors.AsType[*store.LimitError](err); ok {
 		// Counted as a failure, or filling the window would keep a lost proof alive.
 		err = &proof.Failure{Reason: RateLimited, Detail: "the daily check was over the limit of " + limit.What, Temporary: true}
 	}
-	checked, err := s.conclude(ctx, passed, err)
-	return checked.Status == Verified, err
+	return s.conclude(ctx, p, err)
 }
 
 // try runs a check within the limit of each site that it reaches. A pass shows that the

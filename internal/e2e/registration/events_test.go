@@ -110,10 +110,10 @@ func TestFiveRetriesThenADeadLetterThenTheDrop(t *testing.T) {
 		a.owner("approve").Must()
 		first := hook.Next()
 		eventID := jwtPart(t, first.Header, 1).Get("jti").String()
-		for _, seconds := range []time.Duration{30, 60, 120, 240, 480} {
+		for _, seconds := range []int{30, 60, 120, 240, 480} {
 			health := a.retrying()
 			due := health.Get("nextTry").Time()
-			if delay, least := due.Sub(health.Get("lastFailure").Time()), seconds*time.Second; delay < least || delay > least+least/10 {
+			if delay, least := due.Sub(health.Get("lastFailure").Time()), time.Duration(seconds)*time.Second; delay < least || delay > least+least/10 {
 				t.Errorf("the delay is %s, want %s", delay, least)
 			}
 			a.Clock.Advance(due.Sub(a.Clock.Now()))
