@@ -12,6 +12,7 @@ import (
 	"github.com/a2apush/a2apush"
 	"github.com/a2apush/a2apush/cmd/internal/node"
 	"github.com/a2apush/a2apush/cmd/internal/stores"
+	"github.com/a2apush/a2apush/internal/console"
 	"github.com/a2apush/a2apush/push/keyring"
 )
 
@@ -71,6 +72,7 @@ func banner(n *node.Node, options a2apush.Options) string {
 	line("Agent card", n.Server.URL()+"/.well-known/agent-card.json")
 	line("JWT issuer", n.Server.Issuer())
 	line("Admin", n.Admin.URL)
+	line("Console", n.Admin.URL+console.Root)
 
 	flags := ""
 	if options.AdminToken == "" {

@@ -15,9 +15,6 @@ import (
 	"github.com/a2apush/a2apush/push"
 )
 
-// maxTaskPageSize is the task service's own limit.
-const maxTaskPageSize = 100
-
 // Task is a task without its contents.
 type Task struct {
 	ID        string `json:"id"`
@@ -68,7 +65,7 @@ func (s *Service) Tasks(ctx context.Context, agentID string, page Page) (listed 
 	for _, token := range tokens {
 		scopes = append(scopes, token.ID) // a watch task belongs to the token that made it
 	}
-	request := &sdk.ListTasksRequest{PageSize: min(size, maxTaskPageSize), PageToken: page.Token, HistoryLength: new(0)}
+	request := &sdk.ListTasksRequest{PageSize: min(size, wire.MaxPageSize), PageToken: page.Token, HistoryLength: new(0)}
 	var tasks []*a2a.Task
 	more := false
 	for _, scope := range scopes {

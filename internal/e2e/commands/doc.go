@@ -1,0 +1,2 @@
+// Package commands tests the built a2apush binary as people use it.
+package commands
