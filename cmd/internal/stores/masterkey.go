@@ -13,7 +13,7 @@ import (
 	"github.com/a2apush/a2apush/store"
 )
 
-// NextKeyFile, in the data folder, holds the new master key during a rotation.
+// NextKeyFile holds the new master key in the data folder during a rotation.
 const NextKeyFile = a2apush.MasterKeyFile + ".next"
 
 // CheckMasterKey returns nil if key opens the store, and otherwise [ErrEmpty] or
