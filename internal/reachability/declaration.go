@@ -1,6 +1,7 @@
 package reachability
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
@@ -87,6 +88,9 @@ type declarationRequest struct {
 
 // ParseDeclaration reads a declaration, and fills in what it leaves out from what it says.
 func ParseDeclaration(text []byte) (Declaration, error) {
+	if len(bytes.TrimSpace(text)) == 0 {
+		return Declaration{}, problem.Invalid("body", "is empty: send a declaration, or {} for pull alone")
+	}
 	asked, err := httpapi.Decode[declarationRequest](text)
 	if err != nil {
 		return Declaration{}, err

@@ -8,7 +8,7 @@ import (
 
 func TestDeclarationsAsPeopleWriteThem(t *testing.T) {
 	for text, want := range map[string]string{
-		``:                                  "{[pull] pull 0 session_only while_active []}",
+		`{}`:                                "{[pull] pull 0 session_only while_active []}",
 		`null`:                              "{[pull] pull 0 session_only while_active []}",
 		`{"preferredDelivery":" A2A-Push"}`: "{[pull a2a_push] a2a_push 0 background background []}",
 		`{"delivery_modes":["PUSH","push","alwaysOn"],"note":1}`: "{[pull push always_on] always_on 0 background background []}",
@@ -25,6 +25,7 @@ func TestDeclarationsAsPeopleWriteThem(t *testing.T) {
 
 func TestRefusalNamesTheField(t *testing.T) {
 	for text, field := range map[string]string{
+		``:                            "body",
 		`[]`:                          "body",
 		`{"deliveryMode":["push"]}`:   "deliveryModes",
 		`{"deliveryModes":"push"}`:    "deliveryModes",

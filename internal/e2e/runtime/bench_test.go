@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,13 +39,13 @@ func holdListeners(address string) error {
 		if err != nil {
 			return err
 		}
-		defer socket.Close() //nolint:gocritic // they stay open until the end
+		defer socket.Close()
 		fmt.Fprintf(socket, "GET /v1/events HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer %s\r\n\r\n", tokens.Text())
-		status, err := bufio.NewReader(socket).ReadString('\n')
-		if err != nil {
-			return err
-		}
-		fmt.Print(status)
+		go func() {
+			answer := bufio.NewScanner(socket)
+			answer.Scan()
+			fmt.Println(answer.Text())
+		}()
 	}
 	return nil
 }
@@ -52,12 +53,12 @@ func holdListeners(address string) error {
 // BenchmarkIdleListeners opens 10,000 listeners, each of another agent, on a node with Redis,
 // and measures the heap and stacks that they add. Run it with -benchtime 1x.
 func BenchmarkIdleListeners(b *testing.B) {
-	const listeners, budget = 10_000, 40 << 10
+	const listeners, atOnce, budget = 10_000, 50, 40 << 10
 	redis := redistest.New(b)
 	s := servertest.Start(b, a2apush.Options{Redis: redis.URL()})
 	tokens := make([]string, listeners)
 	var workers errgroup.Group
-	workers.SetLimit(2) // as many connections as the client keeps
+	workers.SetLimit(atOnce)
 	for i := range tokens {
 		workers.Go(func() error {
 			tokens[i] = s.NewAgent("Listener").Token
@@ -76,9 +77,12 @@ func BenchmarkIdleListeners(b *testing.B) {
 			b.Fatal(err)
 		}
 		answers := bufio.NewScanner(out)
-		for _, token := range tokens {
-			if fmt.Fprintln(in, token); !answers.Scan() || !strings.Contains(answers.Text(), " 200 ") {
-				b.Fatalf("the answer is %q", answers.Text())
+		for batch := range slices.Chunk(tokens, atOnce) {
+			fmt.Fprintln(in, strings.Join(batch, "\n"))
+			for range batch {
+				if !answers.Scan() || !strings.Contains(answers.Text(), " 200 ") {
+					b.Fatalf("the answer is %q", answers.Text())
+				}
 			}
 		}
 		cost := float64(memoryInUse()-before) / listeners

@@ -93,11 +93,11 @@ func TestCallbackIsSuspendedAfterEightFailures(t *testing.T) {
 		first := hook.Next()
 		a.publish()
 		a.publish()
-		for i, seconds := range []time.Duration{5, 10, 20, 40, 80, 160, 300} {
+		for i, seconds := range []int{5, 10, 20, 40, 80, 160, 300} {
 			a.awaitCallback("attempts", fmt.Sprint(i+1))
 			status := a.get("/v1/runtime/callback")
 			delay := status.Get("delivery.nextTry").Time().Sub(status.Get("delivery.lastFailure").Time())
-			if want := seconds * time.Second; delay < want || delay > want*11/10 {
+			if want := time.Duration(seconds) * time.Second; delay < want || delay > want*11/10 {
 				t.Fatalf("delay %d is %s, want %s", i+1, delay, want)
 			}
 			expect(t, a.get("/v1/runtime"), "runtime.callbackVerified", true, "runtime.callbackHealthy", false, "runtime.route", "pull")

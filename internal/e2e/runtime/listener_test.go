@@ -54,8 +54,8 @@ func TestHeartbeatsKeepAListenerConnected(t *testing.T) {
 	if len(events.events) > 0 && s.Clock.Now().Sub(opened) < 15*time.Second {
 		t.Fatalf("got %q early", events.next())
 	}
-	for _, step := range []time.Duration{1, 15, 15, 15, 15} {
-		s.Clock.Advance(step * time.Second)
+	for _, step := range []int{1, 15, 15, 15, 15} {
+		s.Clock.Advance(time.Duration(step) * time.Second)
 		if got := events.next(); got != heartbeat {
 			t.Fatalf("got %q", got)
 		}
