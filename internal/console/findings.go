@@ -12,8 +12,10 @@ import (
 type finding struct {
 	Tone                tone
 	Title, Meaning, Fix string
-	Link                link
-	Buttons             []button
+	// Subject names the webhook, on a page that has several.
+	Subject string
+	Link    link
+	Buttons []button
 }
 
 type button struct{ Label, Action string }
@@ -124,24 +126,36 @@ func (p *agentPage) diagnose(troubled []row[webhook]) (findings []finding) {
 			continue
 		}
 		f := w.diagnose(agent, p.deadLettersOf(w.ID))
-		f.Meaning, f.Link = place(w.URL)+": "+f.Meaning, link{Label: "See the timeline", Address: Root + "/webhooks/" + w.ID}
+		f.Subject, f.Link = w.Purpose()+" to "+place(w.URL), link{Label: "See the timeline", Address: Root + "/webhooks/" + w.ID}
 		findings = append(findings, f)
 	}
-	if len(findings) > 0 {
-		return findings
+	if len(findings) == 0 {
+		findings = append(findings, p.withoutTrouble())
 	}
+	return findings
+}
+
+// withoutTrouble says why an agent whose webhooks are all well may still lack a push.
+func (p *agentPage) withoutTrouble() finding {
+	hold, held := holds[p.Reach.CallbackHold]
 	switch {
 	case len(p.DeadLetters.Rows) > 0:
 		why := explain(p.DeadLetters.Rows[0].Record.Reason)
-		return []finding{{Tone: warn, Title: "Some events did not arrive", Meaning: why.Meaning, Fix: why.Fix + " Then replay the dead letters below."}}
+		return finding{Tone: warn, Title: "Some events did not arrive", Meaning: why.Meaning, Fix: why.Fix + " Then replay the dead letters below."}
+	case held:
+		return hold
 	case len(p.Webhooks.Rows) == 0:
-		return []finding{{
+		return finding{
 			Tone: info, Title: "The agent has no webhook, so it gets no pushes",
 			Meaning: "It never set one, or its webhook was removed: by the agent, with the token that set it, or after 7 days of failing.",
 			Fix:     "Have the agent call PUT /v1/runtime/callback for its inbox, or CreateTaskPushNotificationConfig for a task.",
-		}}
+		}
 	}
-	return []finding{{Tone: good, Title: "Nothing is holding its pushes back", Meaning: "None of its webhooks is in trouble, and it has no dead letters."}}
+	well := finding{Tone: good, Title: "Nothing is holding its pushes back", Meaning: "None of its webhooks is in trouble, and it has no dead letters."}
+	if !p.Reach.CallbackVerified {
+		well.Meaning += " Changes in its inbox are not pushed, though: it has no callback for them."
+	}
+	return well
 }
 
 func (p *agentPage) deadLettersOf(webhookID string) []row[admin.DeadLetter] {

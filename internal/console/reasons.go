@@ -32,8 +32,8 @@ var explanations = map[push.Reason]explanation{
 		"Check that the receiver is running, that its name resolves and that its certificate is valid.",
 	},
 	push.BadHeader: {
-		"Unsendable header", "The webhook's token or credentials hold characters that an HTTP header cannot carry.",
-		"Have the agent set the webhook again with plain ASCII values.",
+		"Wrong header", "The answer to the handshake was not application/json, or a header of the request could not be sent.",
+		"The receiver must answer with Content-Type: application/json, and the webhook's token and credentials must be plain ASCII.",
 	},
 	push.NoEcho: {
 		"Challenge not echoed", "The receiver answered the challenge, but not with its value.",
@@ -86,29 +86,31 @@ func explain(reason push.Reason) explanation {
 		return explanation{string(reason), "The delivery failed.", "The server's log has a line for each failed attempt."}
 	}
 	label := strings.TrimSpace(strconv.Itoa(status) + " " + http.StatusText(status))
-	return explanation{label, "The receiver answered " + label + ".", fixForStatus(status)}
+	cause, fix := interpret(status)
+	return explanation{label, "The receiver answered " + label + ": " + cause, fix}
 }
 
-func fixForStatus(status int) string {
+// interpret says what a status usually means when a receiver gives it, and what to do.
+func interpret(status int) (cause, fix string) {
 	switch {
 	case status < http.StatusMultipleChoices:
-		return "A handshake has to be answered with exactly 200."
+		return "a handshake needs exactly 200.", "Have the receiver answer 200 with the challenge."
 	case status < http.StatusBadRequest:
-		return "Redirects are never followed: have the agent set the final URL."
+		return "redirects are never followed.", "Have the agent set the final URL."
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		return "It rejects the signature or the token. Check its secret, its clock, and the issuer and URL that it expects."
+		return "it rejects the signature or the token.", "Check the receiver's secret, its clock, and the issuer and URL that it expects."
 	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed, status == http.StatusGone:
-		return "Nothing takes a POST at that path. Restore the route, or have the agent set the right URL."
+		return "nothing takes a POST at that path.", "Restore the route, or have the agent set the right URL."
 	case status == http.StatusRequestEntityTooLarge:
-		return "Raise the limit on request bodies in the receiver or its proxy."
+		return "the push is too large for it.", "Raise the limit on request bodies in the receiver or its proxy."
 	case status == http.StatusUnsupportedMediaType:
-		return "Let the receiver accept application/a2a+json, or start the server with --push-content-type application/json."
+		return "it does not take the push's content type.", "Let it accept application/a2a+json, or start the server with --push-content-type application/json."
 	case status == http.StatusTooManyRequests:
-		return "It is limiting this server's rate. Raise its limit, or wait: retries honour its Retry-After."
+		return "it is limiting this server's rate.", "Raise its limit, or wait: retries honour its Retry-After."
 	case status < http.StatusInternalServerError:
-		return "It could not use the request. Check that it reads the A2A version in which the webhook was set."
+		return "it could not use the request.", "Check that it reads the A2A version in which the webhook was set."
 	case status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout:
-		return "It is down or overloaded, or its proxy cannot reach it: bring it back."
+		return "it is down or overloaded, or its proxy cannot reach it.", "Bring the receiver back."
 	}
-	return "The fault is in the receiver: look in its log for the event's id."
+	return "it failed while handling the push.", "Look in the receiver's log for the event's id."
 }
