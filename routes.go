@@ -9,6 +9,7 @@ import (
 	"github.com/a2apush/a2apush/a2a/relay"
 	"github.com/a2apush/a2apush/agentcard"
 	"github.com/a2apush/a2apush/internal/httpapi"
+	"github.com/a2apush/a2apush/internal/openapi"
 	"github.com/a2apush/a2apush/internal/problem"
 	"github.com/a2apush/a2apush/internal/registry"
 	"github.com/a2apush/a2apush/jsonrpc"
@@ -40,6 +41,7 @@ func (s *Server) wireRoutes(ctx context.Context) error {
 	if err := s.wireAdmin(ctx, public, admin); err != nil {
 		return err
 	}
+	openapi.Routes(public.Mux, admin.Mux, s.url)
 	s.handler, s.adminHandler = s.observers.requests(httpapi.Serve(public.Mux)), s.observers.requests(httpapi.Serve(admin.Mux))
 	return nil
 }

@@ -1,0 +1,2 @@
+// Package openapi checks the OpenAPI file against the server that serves it.
+package openapi
