@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -24,10 +25,11 @@ import (
 type verifier struct {
 	url string
 
-	mu        sync.Mutex
-	accepted  []receiver.Delivery
-	downUntil time.Time
-	refused   int
+	down    atomic.Bool
+	refused atomic.Int64
+
+	mu       sync.Mutex
+	accepted []receiver.Delivery
 }
 
 func newVerifier(t testing.TB, issuer string) *verifier {
@@ -47,7 +49,8 @@ func newVerifier(t testing.TB, issuer string) *verifier {
 		return nil
 	})
 	server.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if v.down() {
+		if v.down.Load() {
+			v.refused.Add(1)
 			w.WriteHeader(http.StatusServiceUnavailable)
 		} else {
 			accept.ServeHTTP(w, r)
@@ -56,16 +59,6 @@ func newVerifier(t testing.TB, issuer string) *verifier {
 	server.Start()
 	t.Cleanup(server.Close)
 	return v
-}
-
-func (v *verifier) down() bool {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if time.Now().After(v.downUntil) {
-		return false
-	}
-	v.refused++
-	return true
 }
 
 // await returns the outlines of a task's pushes, once the last of them ends with last.
@@ -92,12 +85,12 @@ func TestEveryEventArrivesThroughAnOutage(t *testing.T) {
 		id := c.Send(say{Text: "go", NoWait: true, Webhook: hook.url}).TaskID()
 		executor.more <- 300
 		hook.await(t, id, "+300")
-		hook.mu.Lock()
-		hook.downUntil = time.Now().Add(2 * time.Second)
-		hook.mu.Unlock()
+		hook.down.Store(true)
 		executor.more <- 700
 		close(executor.more)
+		servertest.Eventually(t, "a push is refused", func() bool { return hook.refused.Load() > 0 })
 		time.Sleep(2 * time.Second)
+		hook.down.Store(false)
 		server.Clock.Advance(6 * time.Second) // to the next retry
 
 		want := []string{"task submitted", "working"}
@@ -105,9 +98,6 @@ func TestEveryEventArrivesThroughAnOutage(t *testing.T) {
 			want = append(want, fmt.Sprint("+", n+1))
 		}
 		equal(t, "all arrived in order", slices.Equal(hook.await(t, id, "completed"), append(want, "completed")), true)
-		hook.mu.Lock()
-		defer hook.mu.Unlock()
-		equal(t, "the outage was met", hook.refused > 0, true)
 	})
 }
 
