@@ -14,9 +14,9 @@ const agentCard = `{"name":"Counter","description":"Counts to the number that it
 "supportedInterfaces":[{"url":"http://%s/","protocolBinding":"JSONRPC","protocolVersion":"1.0"}],
 "capabilities":{"streaming":true},"defaultInputModes":["text/plain"],"defaultOutputModes":["text/plain"],"skills":[]}`
 
-// startAgent runs an upstream that streams as many updates as the message's text says. It keeps
+// StartAgent runs an upstream that streams as many updates as the message's text says. It keeps
 // no state, which leaves the processor to the server: any task that is asked for has completed.
-func startAgent(t testing.TB, pace time.Duration) (url string) {
+func StartAgent(t testing.TB, pace time.Duration) (url string) {
 	return serve(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		if r.Method == http.MethodGet {

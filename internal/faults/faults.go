@@ -93,7 +93,7 @@ func Run(t testing.TB, plan Plan) Report {
 	began := time.Now()
 	record := newLedger()
 	hooks := startReceiver(t, record)
-	site := deploy(t, plan, startAgent(t, plan.Pace))
+	site := deploy(t, plan, StartAgent(t, plan.Pace))
 	traffic := newLoad(t, plan, site, hooks.url, record)
 
 	ctx, cancel := context.WithCancel(t.Context())
@@ -107,7 +107,7 @@ func Run(t testing.TB, plan Plan) Report {
 
 	report := Report{Faults: map[string]int{}, ReceiverFaults: map[string]int{}}
 	awaitEvents(t, record, 20*plan.Clients) // so that the first fault finds work under way
-	for round := uint64(0); plan.Faults > 0 && (total(report.Faults) < plan.Faults || record.events() < plan.Events); round++ {
+	for round := uint64(0); total(report.Faults) < plan.Faults; round++ {
 		var lanes sync.WaitGroup
 		var counting sync.Mutex
 		run := func(number int, lane []fault, counts map[string]int) {
@@ -133,7 +133,9 @@ func Run(t testing.TB, plan Plan) Report {
 		if lanes.Wait(); t.Failed() {
 			t.FailNow()
 		}
-		awaitEvents(t, record, record.events()+plan.Clients) // work resumes by itself
+		// Work resumes by itself. The events are spread over the rounds, so each meets the full load.
+		share := plan.Events * min(total(report.Faults), plan.Faults) / plan.Faults
+		awaitEvents(t, record, max(share, record.events()+plan.Clients))
 	}
 	awaitEvents(t, record, plan.Events)
 	stop()

@@ -52,7 +52,8 @@ type place struct {
 
 type account struct {
 	inbox bool
-	// streamed is what a client saw of a task, and cursor the last change acknowledged.
+	// streamed is what a client saw of a task: the state it opened in, then the bytes of each
+	// update. cursor is the last change acknowledged.
 	streamed []uint64
 	cursor   int64
 	// arrived holds each event once, by its sequence number.
@@ -61,19 +62,17 @@ type account struct {
 
 type arrival struct {
 	id             string
-	bytes, meaning uint64
+	bytes, state   uint64
 	cursor         int64
 	accepted, last bool
 }
 
 var hashSeed = maphash.MakeSeed()
 
-// meaningOf is the same for an event in a stream and in a push.
-func meaningOf(event gjson.Result) uint64 {
-	if task := event.Get("task"); task.Exists() {
-		return maphash.String(hashSeed, task.Get("id").String()+task.Get("status.state").String())
-	}
-	return maphash.String(hashSeed, event.Raw)
+// stateOf is the same for a task and for the update that put it in its state.
+func stateOf(event gjson.Result) uint64 {
+	inner := event.Get("*")
+	return maphash.String(hashSeed, inner.Get("id").String()+inner.Get("taskId").String()+inner.Get("status").Raw)
 }
 
 func newLedger() *ledger { return &ledger{webhooks: map[string]*account{}, places: map[string]place{}} }
@@ -95,7 +94,11 @@ func finding(breach Breach, webhook, format string, values ...any) Finding {
 // streamed notes the next event that a client read in a task's stream.
 func (l *ledger) streamed(webhook string, event gjson.Result) {
 	l.update(webhook, func(a *account) {
-		a.streamed = append(a.streamed, meaningOf(event))
+		if len(a.streamed) == 0 {
+			a.streamed = append(a.streamed, stateOf(event))
+		} else {
+			a.streamed = append(a.streamed, maphash.String(hashSeed, event.Raw))
+		}
 		l.acknowledged++
 	})
 }
@@ -134,7 +137,7 @@ func (l *ledger) failed() {
 func (l *ledger) arrived(webhook, id string, sequence int, body []byte, accepted bool) {
 	event := gjson.ParseBytes(body)
 	got := arrival{
-		id: id, bytes: maphash.Bytes(hashSeed, body), meaning: meaningOf(event),
+		id: id, bytes: maphash.Bytes(hashSeed, body), state: stateOf(event),
 		cursor: event.Get("cursor").Int() + event.Get("statusUpdate.metadata.cursor").Int(),
 		last:   slices.Contains([]string{"TASK_STATE_COMPLETED", "TASK_STATE_FAILED"}, event.Get("statusUpdate.status.state").String()),
 	}
@@ -181,9 +184,19 @@ func (a *account) owed(webhook string) (findings []Finding) {
 		}
 		return findings
 	}
-	for i, meaning := range a.streamed {
-		if i >= len(a.arrived) || !a.arrived[i].accepted || a.arrived[i].meaning != meaning {
-			findings = append(findings, finding(Lost, webhook, "event %d was streamed, and not delivered", i+1))
+	// A stream opens with the task as it began or, if its node was stalled and another took the
+	// task over, as it is by then. Every update after that one must follow, byte for byte.
+	opening := 0
+	if len(a.streamed) > 0 {
+		opening = max(slices.IndexFunc(a.arrived, func(got arrival) bool { return got.state == a.streamed[0] }), 0)
+	}
+	for i, seen := range a.streamed {
+		var got arrival
+		if opening+i < len(a.arrived) {
+			got = a.arrived[opening+i]
+		}
+		if !got.accepted || i == 0 && got.state != seen || i > 0 && got.bytes != seen {
+			findings = append(findings, finding(Lost, webhook, "event %d of %d streamed is not among the %d delivered", i+1, len(a.streamed), len(a.arrived)))
 		}
 	}
 	if !newest.accepted || !newest.last {

@@ -52,6 +52,18 @@ func TestTheLedgerFindsEachBreach(t *testing.T) {
 	}
 }
 
+func TestAStreamMayOpenLateButOnlyInAStateThatWasPushed(t *testing.T) {
+	for state, want := range map[string][]Breach{"TASK_STATE_FAILED": nil, "TASK_STATE_COMPLETED": {Lost}} {
+		l := newLedger()
+		l.streamed("hook", gjson.Parse(`{"task":{"id":"t","status":{"state":"`+state+`"}}}`))
+		l.arrived("hook", "a", 1, []byte(`{"task":{"id":"t","status":{"state":"TASK_STATE_SUBMITTED"}}}`), true)
+		l.arrived("hook", "b", 2, []byte(`{"statusUpdate":{"taskId":"t","status":{"state":"TASK_STATE_FAILED"}}}`), true)
+		if got := breaches(l); !slices.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", state, got, want)
+		}
+	}
+}
+
 func TestTheLedgerChecksInboxes(t *testing.T) {
 	for name, test := range map[string]struct {
 		cursors, held, notified []int64

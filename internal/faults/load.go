@@ -19,7 +19,7 @@ import (
 
 const (
 	longestTask  = 80 // updates: more than two pages of a queue
-	afterFailure = 50 * time.Millisecond
+	afterFailure = 150 * time.Millisecond
 	// requestLimit outlasts a frozen node, whose late answers count like any other.
 	requestLimit = 30 * time.Second
 )
