@@ -33,7 +33,7 @@ func (f *inFlight) acquire(target egress.Target, agent string, failing bool) (re
 	if failing {
 		limits = failingLimits
 	}
-	lanes := [...]lane{{host: target.Host, port: int(target.Port), failing: failing}, {agent: agent, failing: failing}, {failing: failing}}
+	lanes := [...]lane{{host: target.Host, port: target.Port, failing: failing}, {agent: agent, failing: failing}, {failing: failing}}
 
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -137,7 +137,7 @@ func TestALoweredLimitIsReachedInSmallCommits(t *testing.T) {
 	id := w.newWebhook("hosted")
 	w.setVerdict(Verdict{Hold: true})
 	w.enqueue(id, numbered(100)...)
-	w.node.stop()
+	w.stop()
 	w.node = w.newNode(Options{MaxWaiting: 10})
 	for _, waiting := range []int64{68, 36, 10, 10} {
 		w.enqueue(id, "more")
@@ -206,7 +206,7 @@ func TestAStoppingNodeHandsItsQueueOver(t *testing.T) {
 	release := w.stall(accept)
 	w.enqueue(id, "1", "2")
 	w.awaitPushes(1)
-	w.node.stop()
+	w.stop()
 	release()
 	w.node = w.newNode(Options{})
 	want(t, "failures", w.awaitIdle(id).Failures, 0)

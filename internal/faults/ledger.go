@@ -186,23 +186,34 @@ func (a *account) owed(webhook string) (findings []Finding) {
 	}
 	// A stream opens with the task as it began or, if its node was stalled and another took the
 	// task over, as it is by then. Every update after that one must follow, byte for byte.
-	opening := 0
-	if len(a.streamed) > 0 {
-		opening = max(slices.IndexFunc(a.arrived, func(got arrival) bool { return got.state == a.streamed[0] }), 0)
+	missing := a.missing(0)
+	for opening := 1; opening < len(a.arrived) && len(missing) > 0; opening++ {
+		if len(a.missing(opening)) == 0 {
+			missing = nil
+		}
 	}
-	for i, seen := range a.streamed {
-		var got arrival
-		if opening+i < len(a.arrived) {
-			got = a.arrived[opening+i]
-		}
-		if !got.accepted || i == 0 && got.state != seen || i > 0 && got.bytes != seen {
-			findings = append(findings, finding(Lost, webhook, "event %d of %d streamed is not among the %d delivered", i+1, len(a.streamed), len(a.arrived)))
-		}
+	for _, n := range missing {
+		findings = append(findings, finding(Lost, webhook, "event %d of %d streamed is not among the %d delivered", n, len(a.streamed), len(a.arrived)))
 	}
 	if !newest.accepted || !newest.last {
 		findings = append(findings, finding(Unfinished, webhook, "nothing followed event %d", len(a.arrived)))
 	}
 	return findings
+}
+
+// missing returns the numbers of the streamed events that were not accepted in their places,
+// if the stream opened that many events late.
+func (a *account) missing(late int) (numbers []int) {
+	for i, seen := range a.streamed {
+		var got arrival
+		if late+i < len(a.arrived) {
+			got = a.arrived[late+i]
+		}
+		if !got.accepted || i == 0 && got.state != seen || i > 0 && got.bytes != seen {
+			numbers = append(numbers, i+1)
+		}
+	}
+	return numbers
 }
 
 // settle waits until nothing is owed, or until nothing has arrived for patience.
