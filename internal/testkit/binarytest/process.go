@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/a2apush/a2apush/internal/testkit/orphan"
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
 )
 
@@ -72,7 +73,7 @@ func (c Command) Start(t testing.TB) *Process {
 		stdout: filepath.Join(logs, "stdout"), stderr: filepath.Join(logs, "stderr"),
 	}
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "A2APUSH_") })
-	p.command.Env, p.command.Dir, p.command.SysProcAttr = slices.Concat(inherited, c.Env), c.Dir, dieWithParent()
+	p.command.Env, p.command.Dir, p.command.SysProcAttr = slices.Concat(inherited, c.Env), c.Dir, orphan.EndWithParent()
 	p.command.Stdin, p.command.Stdout, p.command.Stderr = strings.NewReader(c.Stdin), create(t, p.stdout), create(t, p.stderr)
 	if err := p.command.Start(); err != nil {
 		t.Fatal(err)

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 )
 
@@ -39,23 +38,8 @@ func missing(t testing.TB, why string) {
 	if os.Getenv("A2APUSH_TEST_EVERYTHING") != "" {
 		t.Fatal(why)
 	}
-	announce(fmt.Sprintf("SKIP %s: %s; scripts/test installs it\n", t.Name(), why))
+	if !testing.Verbose() { // with -v or -json, go test reports the skip itself
+		announce(fmt.Sprintf("SKIP %s %s: %s; scripts/test installs it\n", strings.TrimSuffix(filepath.Base(os.Args[0]), ".test"), t.Name(), why))
+	}
 	t.Skip(why)
 }
-
-// announce writes to the terminal, because go test hides the output of packages that pass.
-// Without a terminal it uses the go command's own standard error, where the system shows it.
-func announce(line string) {
-	if out := console(); out != nil {
-		_, _ = out.WriteString(line)
-	}
-}
-
-var console = sync.OnceValue(func() *os.File {
-	for _, path := range []string{"/dev/tty", fmt.Sprintf("/proc/%d/fd/2", os.Getppid())} {
-		if out, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0); err == nil {
-			return out
-		}
-	}
-	return nil
-})

@@ -25,6 +25,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/a2apush/a2apush/internal/testkit/needs"
+	"github.com/a2apush/a2apush/internal/testkit/orphan"
 )
 
 const (
@@ -179,7 +180,7 @@ func (s *Server) Restart() error {
 	command := exec.Command("redis-server", append([]string{s.configFile()}, s.args...)...)
 	var output bytes.Buffer
 	command.Stdout, command.Stderr = &output, &output
-	command.SysProcAttr = endWithParent()
+	command.SysProcAttr = orphan.EndWithParent()
 	if err := command.Start(); err != nil {
 		return err
 	}
