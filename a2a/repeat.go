@@ -51,8 +51,14 @@ func (h *hosted) repeat(ctx context.Context, caller *Caller, req *sdk.SendMessag
 	var awaited string
 	for {
 		first, err := sendings.Read(ctx, h.db, caller.Owner, key.id)
+		if first != nil { // the answer acknowledges it, so it has to be durable
+			err = h.db.Update(ctx, caller.Owner, func(tx *store.Tx) error {
+				first = sendings.Get(tx, key.id)
+				return nil
+			})
+		}
 		switch {
-		case first == nil: // never made, or refused by the executor
+		case first == nil || err != nil: // never made, or refused by the executor
 			return Reply{}, false, err
 		case first.Content != key.content:
 			return Reply{}, true, InvalidParams("Idempotency-Key", "was used before with another message")

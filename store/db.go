@@ -89,6 +89,7 @@ func Open(ctx context.Context, backend Backend, options Options) (*DB, error) {
 }
 
 func checkFormat(tx *Tx) error {
+	tx.Tentative()
 	if tx.Get("migrating") != nil {
 		return errors.New("this store holds an unfinished copy: run a2apush migrate again")
 	}

@@ -23,7 +23,7 @@ type Tx struct {
 	now      time.Time
 	err      error
 
-	wrote, drop, drains, trustedCache, waited bool
+	wrote, drop, drains, tentative, trustedCache, waited, panicked bool
 }
 
 type txRecord struct {
@@ -92,6 +92,10 @@ func (tx *Tx) OnCommit(then func()) { tx.onCommit = append(tx.onCommit, then) }
 
 // Drains marks the transaction as work that empties the store, which a full store lets through.
 func (tx *Tx) Drains() { tx.drains = true }
+
+// Tentative marks a transaction that acknowledges nothing to anyone. If it only reads from the
+// backend it then needs no commit, and so passes a store that takes none.
+func (tx *Tx) Tentative() { tx.tentative = true }
 
 // Fail makes Update return err and commit nothing.
 func (tx *Tx) Fail(err error) {

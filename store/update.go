@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime/debug"
 	"time"
 )
 
@@ -21,7 +22,7 @@ var errOvertaken = errors.New("store: overtaken")
 func yieldTopic(partition int) string { return "yield:" + sharedOwners[partition] }
 
 // Update runs change against one owner's data and commits what it wrote, or nothing if it
-// returns an error. Either way the outcome rests on records that were current.
+// returns an error. Either way the outcome rests on records that were current and durable.
 //
 // change runs again when it loses a race, so it must have no effects outside tx, other
 // than assigning its results; see [Tx.OnCommit]. It holds up its partition on this node, so
@@ -45,12 +46,15 @@ func (db *DB) Update(ctx context.Context, owner string, change func(tx *Tx) erro
 		}
 		switch {
 		case err == nil:
+			if tx.panicked {
+				panic(refusal)
+			}
 			for _, then := range tx.onCommit {
 				then()
 			}
 			return refusal
 		case errors.Is(err, errOvertaken):
-		case errors.Is(err, ErrFull) && tx.drains && !alone:
+		case errors.Is(err, ErrFull) && (tx.drains || !tx.wrote) && !alone:
 			alone = true // it shared a commit with work that needs room
 		case errors.Is(err, ErrConflict):
 			alone = true // so that it cannot be dragged down by another's guard twice
@@ -78,7 +82,7 @@ func (tx *Tx) run(change func(*Tx) error, alone bool) (sent *outcome, refusal, e
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
-	if refusal = change(tx); refusal != nil {
+	if refusal = tx.call(change); refusal != nil {
 		tx.discardWrites()
 	}
 	tx.encode()
@@ -88,7 +92,8 @@ func (tx *Tx) run(change func(*Tx) error, alone bool) (sent *outcome, refusal, e
 	if tx.overtaken() {
 		return nil, nil, errOvertaken
 	}
-	if !tx.wrote && !tx.trustedCache {
+	// Even a fresh read is checked: it may show a commit that is not durable yet.
+	if !tx.wrote && !tx.trustedCache && (tx.tentative || len(tx.records) == 0) {
 		return nil, refusal, nil
 	}
 	alone = alone || tx.drop
@@ -102,6 +107,16 @@ func (tx *Tx) run(change func(*Tx) error, alone bool) (sent *outcome, refusal, e
 		p.open = nil
 	}
 	return joined.outcome, refusal, nil
+}
+
+// call holds a panic back like a refusal, since a stale or failed read may be all that caused it.
+func (tx *Tx) call(change func(*Tx) error) (refusal error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			tx.panicked, refusal = true, fmt.Errorf("%v\n%s", cause, debug.Stack())
+		}
+	}()
+	return change(tx)
 }
 
 func (tx *Tx) overtaken() bool {

@@ -66,6 +66,7 @@ func Open(ctx context.Context, db *store.DB, options Options) (*Keyring, error) 
 	k := &Keyring{db: db, logger: cmp.Or(options.Logger, db.Logger()), master: master}
 	var opened *view
 	err = db.Update(ctx, store.System, func(tx *store.Tx) (err error) {
+		tx.Tentative() // a node can start while Redis lacks a replica
 		stored := records.Get(tx, "")
 		if stored == nil {
 			if stored, err = newRecord(master, issuer, tx.Now()); err != nil {
