@@ -17,6 +17,8 @@ import (
 var (
 	errPanicked    = sdk.NewError(sdk.ErrInternalError, "The agent crashed while it ran the task.")
 	errInterrupted = sdk.NewError(sdk.ErrInternalError, "The server stopped while the task ran, and the agent cannot resume it.")
+	errAbandoned   = sdk.NewError(sdk.ErrInternalError, "The server stopped while the task ran, and no longer has the agent that ran it.")
+	errNoExecutor  = sdk.NewError(sdk.ErrUnsupportedOperation, "this server no longer has the agent that ran the task")
 	errUnfinished  = sdk.NewError(sdk.ErrInvalidAgentResponse, "The agent stopped without finishing the task.")
 )
 

@@ -26,7 +26,7 @@ const (
 // HostOptions say how hosted tasks run.
 type HostOptions struct {
 	// Executor is the agent. With none, the node starts no hosted task, but still delivers
-	// the events of stored ones.
+	// the events of stored ones, and fails those that no other node resumes in time.
 	Executor a2asrv.AgentExecutor
 	// Profile is [push.HostedProfile], as the operator has changed it.
 	Profile *push.Profile
@@ -49,6 +49,8 @@ func (s *Service) Host(options HostOptions) {
 	s.db.OnRetired(string(conversations), removeIdleConversation)
 	if options.Executor != nil {
 		s.db.Handle(runJob, h.takeOver)
+	} else {
+		s.db.HandleAbandoned(runJob, h.takeOver)
 	}
 }
 
@@ -60,7 +62,7 @@ func (h *hosted) Claims(caller *Caller, _ *sdk.Message) bool {
 
 func (h *hosted) admit(caller *Caller) error {
 	if h.Executor == nil {
-		return sdk.NewError(sdk.ErrUnsupportedOperation, "this server no longer has the agent that ran the task")
+		return errNoExecutor
 	}
 	return caller.Require(Approved)
 }
@@ -191,15 +193,19 @@ func (h *hosted) takeOver(ctx context.Context, lease *store.Lease) error {
 	if r.execCtx.StoredTask, err = h.whole(ctx, r.head); err != nil {
 		return err
 	}
-	resume := cannotResume
+	resume := h.cannotResume
 	if resumer, ok := h.Executor.(Resumer); ok {
 		resume = resumer.Resume
 	}
 	return r.drive(context.WithoutCancel(ctx), ctx, resume)
 }
 
-func cannotResume(context.Context, *a2asrv.ExecutorContext) iter.Seq2[sdk.Event, error] {
-	return func(yield func(sdk.Event, error) bool) { yield(nil, errInterrupted) }
+func (h *hosted) cannotResume(context.Context, *a2asrv.ExecutorContext) iter.Seq2[sdk.Event, error] {
+	cause := errInterrupted
+	if h.Executor == nil {
+		cause = errAbandoned
+	}
+	return func(yield func(sdk.Event, error) bool) { yield(nil, cause) }
 }
 
 func (h *hosted) whole(ctx context.Context, task *Task) (*sdk.Task, error) {

@@ -13,8 +13,11 @@ import (
 const cancelWithin = 30 * time.Second
 
 func (h *hosted) Cancel(ctx context.Context, caller *Caller, task *Task, req *sdk.CancelTaskRequest) (err error) {
-	if err := h.admit(caller); err != nil {
+	if err := caller.Require(Approved); err != nil {
 		return err
+	}
+	if h.Executor == nil {
+		return h.cancelWithoutExecutor(ctx, task)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelWithin)
 	defer cancel()
@@ -44,6 +47,23 @@ func (h *hosted) Cancel(ctx context.Context, caller *Caller, task *Task, req *sd
 	}
 	h.cleanUp(ctx, execCtx, notes, nil, err)
 	return err
+}
+
+// cancelWithoutExecutor ends a task, unless another node is running it and so can tell the agent.
+func (h *hosted) cancelWithoutExecutor(ctx context.Context, task *Task) error {
+	why := sdk.NewMessageForTask(sdk.MessageRoleAgent, task,
+		sdk.NewTextPart("This server no longer has the agent that ran the task, so the agent was not told."))
+	canceled, err := newEntry(task.TaskInfo(), sdk.NewStatusUpdateEvent(task, sdk.TaskStateCanceled, why), h.db.Now())
+	if err != nil {
+		return err
+	}
+	return h.updateUnfinished(ctx, task, func(tx *store.Tx, current *Task) error {
+		if tx.Leased(runJob, task.ID) {
+			return errNoExecutor
+		}
+		current.stopExecution(tx)
+		return h.publish(tx, current, []entry{canceled})
+	})
 }
 
 // publishCancellation commits the events of the executor's Cancel, up to one that ends the task.

@@ -18,6 +18,7 @@ type jobRecord struct {
 	Lease    uint64 `cbor:"2,keyasint,omitempty"` // who runs it
 	Again    int64  `cbor:"3,keyasint,omitempty"` // a run asked for during this one
 	Failures int    `cbor:"4,keyasint,omitempty"`
+	Ignored  int    `cbor:"5,keyasint,omitempty"` // how often it was found overdue by a node that cannot run it
 }
 
 func (j Job) key() string { return j.Kind + ":" + j.ID }
@@ -50,6 +51,12 @@ func (tx *Tx) Schedule(kind, id string, at time.Time) {
 		record.Again = due
 		jobs.Put(tx, job.key(), record)
 	}
+}
+
+// Leased reports whether a live node is running the job, and guards the transaction on that.
+func (tx *Tx) Leased(kind, id string) bool {
+	record := jobs.Get(tx, Job{kind, tx.owner, id}.key())
+	return record != nil && record.Lease != 0 && record.Due > tx.Now().UnixMilli()
 }
 
 // Unschedule removes the job. If it is running, its lease is lost.

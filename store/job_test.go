@@ -178,6 +178,7 @@ func TestRetentionRemovesWhatIsOldEnough(t *testing.T) {
 func TestDropLeavesNothing(t *testing.T) {
 	t.Parallel()
 	n := newSite(t).node()
+	n.db.Handle("kind", func(context.Context, *store.Lease) error { t.Error("a dropped job ran"); return nil })
 	n.run()
 	n.update(func(tx *store.Tx) {
 		increment(tx)
@@ -220,4 +221,48 @@ func TestAWindowSlidesAndIsSharedByNodes(t *testing.T) {
 		s.advance(time.Minute)
 		return s.leftovers() == nil
 	})
+}
+
+func TestANodeThatLacksAKindNeitherDelaysItsJobsNorIsHeldUpByThem(t *testing.T) {
+	t.Parallel()
+	const foreign = 150
+	s, runs := newSite(t), make(chan string, foreign)
+	lacking, able := s.node(), s.node()
+	lacking.db.Handle("own", reporting(runs))
+	able.db.Handle("foreign", reporting(runs))
+	lacking.update(func(tx *store.Tx) {
+		for i := range foreign {
+			tx.Schedule("foreign", strconv.Itoa(i), tx.Now())
+		}
+		tx.Schedule("own", "behind them", tx.Now())
+	})
+	stop := lacking.run()
+	receive(t, runs)
+	stop()
+	due, err := able.db.ListShared(t.Context(), store.Page{Prefix: "due:", Limit: 1, Reverse: true})
+	check(t, err)
+	if at, _ := store.ParseStamp(due[0]); at.After(able.db.Now()) {
+		t.Errorf("the jobs were put off until %v", at)
+	}
+	able.run()
+	for range foreign {
+		receive(t, runs)
+	}
+}
+
+func TestAJobIsAbandonedOnlyAfterNodesWereThereToTakeIt(t *testing.T) {
+	t.Parallel()
+	n, runs := newSite(t).node(), make(chan string, 1)
+	n.db.HandleAbandoned("kind", reporting(runs))
+	n.update(func(tx *store.Tx) { tx.Schedule("kind", "", tx.Now()) })
+	n.advance(24 * time.Hour) // every node was down
+	back := n.db.Now()
+	n.run()
+	eventually(t, "it is abandoned", func() bool {
+		n.advance(10 * time.Second)
+		return len(runs) > 0
+	})
+	if waited := n.db.Now().Sub(back); waited < store.AbandonedAfter {
+		t.Errorf("it waited for %v", waited)
+	}
 }

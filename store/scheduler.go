@@ -21,9 +21,10 @@ const (
 type Handler func(ctx context.Context, lease *Lease) error
 
 type scheduler struct {
-	handlers map[string]Handler
-	slots    chan struct{}
-	wake     chan struct{}
+	handlers    map[string]Handler
+	lastResorts map[string]Handler
+	slots       chan struct{}
+	wake        chan struct{}
 
 	mu   sync.Mutex
 	next [Partitions]time.Time // the earliest job known of; zero if none
@@ -31,7 +32,7 @@ type scheduler struct {
 }
 
 func (s *scheduler) init() {
-	s.handlers = map[string]Handler{}
+	s.handlers, s.lastResorts = map[string]Handler{}, map[string]Handler{}
 	s.slots = make(chan struct{}, workerSlots)
 	s.wake = make(chan struct{}, 1)
 	s.held = map[uint64]struct{}{}
@@ -103,7 +104,7 @@ func (db *DB) claimDue(ctx context.Context, from *[Partitions]time.Time, all boo
 	for i, names := range found {
 		p := PartitionOf(ranges[i].Owner)
 		from[p] = now.Add(-lookBack)
-		for n, name := range names {
+		for n, name := range db.withoutForeign(ctx, ranges[i], names, now) {
 			job, due := parseDueName(name)
 			if due.After(now) {
 				s.wakeAt(p, due)
@@ -153,7 +154,7 @@ func (db *DB) start(ctx context.Context, job Job, dueName string, claims *sync.W
 		}
 		claims.Done()
 		if claimed && err == nil {
-			lease.Run(ctx, s.handlers[job.Kind])
+			lease.Run(ctx, s.handlerOf(job.Kind))
 		}
 	})
 	if !started {
@@ -172,8 +173,8 @@ func (db *DB) claim(ctx context.Context, lease *Lease, dueName string) (claimed 
 			tx.RemoveShared(dueName) // another node was quicker, or the owner was dropped
 		case db.scheduler.holds(record.Lease):
 			tx.extend(lease.Job) // running here; the clock jumped, or the store was away
-		case db.scheduler.handlers[lease.Kind] == nil:
-			tx.queueJob(lease.Job, tx.Now().Add(LeaseTerm).UnixMilli(), 0) // for a node that knows the kind
+		case db.scheduler.handlers[lease.Kind] == nil && (record.Ignored < ignoredAtMost || db.scheduler.lastResorts[lease.Kind] == nil):
+			tx.setJob(lease.Job, &jobRecord{Due: tx.Now().UnixMilli(), Failures: record.Failures, Ignored: record.Ignored + 1})
 		default:
 			lease.Take(tx)
 			claimed = true

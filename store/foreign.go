@@ -1,0 +1,55 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// A job of a kind that this node has no handler for stays due, so that a node with one can take
+// it at once. Each time that it is overdue by ignoredAfter, that is counted and its wait starts
+// again. Counting, unlike the job's age, leaves out the time when the store or all nodes were down.
+const (
+	ignoredAfter  = 5 * time.Minute
+	ignoredAtMost = 3
+)
+
+// AbandonedAfter is the least time for which a job waits for a node with its handler.
+const AbandonedAfter = ignoredAtMost * ignoredAfter
+
+// HandleAbandoned says what ends the jobs of a kind that this node cannot run, once no node has
+// taken them for [AbandonedAfter]. Call it before [DB.Run].
+func (db *DB) HandleAbandoned(kind string, handler Handler) { db.scheduler.lastResorts[kind] = handler }
+
+func (s *scheduler) handlerOf(kind string) Handler {
+	if handler := s.handlers[kind]; handler != nil {
+		return handler
+	}
+	return s.lastResorts[kind]
+}
+
+// withoutForeign takes the jobs that are left to other nodes out of a page of r, and fills the
+// page up from those behind them.
+func (db *DB) withoutForeign(ctx context.Context, r Range, page []string, now time.Time) []string {
+	kept := page[:0]
+	for {
+		for _, name := range page {
+			r.From = name
+			job, due := parseDueName(name)
+			if db.scheduler.handlers[job.Kind] == nil && now.Sub(due) < ignoredAfter {
+				continue
+			}
+			if kept = append(kept, name); len(kept) == r.Limit {
+				return kept
+			}
+		}
+		if len(page) < r.Limit {
+			return kept
+		}
+		r.From += "\x00"
+		found, err := db.Scan(ctx, r)
+		if err != nil {
+			return kept // the next sweep finds the rest
+		}
+		page = found[0]
+	}
+}
