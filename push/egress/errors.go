@@ -9,8 +9,6 @@ import (
 	"net"
 	"os"
 	"syscall"
-
-	"github.com/valyala/fasthttp"
 )
 
 // Reason says why a request got no answer.
@@ -58,20 +56,18 @@ func (c *Client) failure(ctx context.Context, step string, err error) *Error {
 }
 
 func isTimeout(err error) bool {
-	return errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded) ||
-		errors.Is(err, fasthttp.ErrTimeout)
+	return errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded)
 }
 
 // describe names the kind of an error. The error's own text may quote addresses and answers.
 func describe(err error) string {
 	var (
-		errno       syscall.Errno
-		wrongName   x509.HostnameError
-		invalid     x509.CertificateInvalidError
-		untrusted   *tls.CertificateVerificationError
-		notTLS      tls.RecordHeaderError
-		headTooLong *fasthttp.ErrSmallBuffer
-		operation   *net.OpError
+		errno     syscall.Errno
+		wrongName x509.HostnameError
+		invalid   x509.CertificateInvalidError
+		untrusted *tls.CertificateVerificationError
+		notTLS    tls.RecordHeaderError
+		operation *net.OpError
 	)
 	switch {
 	case errors.As(err, &errno):
@@ -84,8 +80,8 @@ func describe(err error) string {
 		return "the certificate is not trusted"
 	case errors.As(err, &notTLS):
 		return "the server does not speak TLS"
-	case errors.As(err, &headTooLong):
-		return "the answer's headers were too long"
+	case errors.Is(err, errLongHead):
+		return errLongHead.Error()
 	case errors.Is(err, errInterimFlood):
 		return errInterimFlood.Error()
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):

@@ -5,35 +5,34 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"net/http"
-	"net/http/httputil"
 	"sync"
 	"time"
-
-	"github.com/valyala/fasthttp"
 )
 
 const (
-	// maxHead bounds an answer's status line and headers.
+	// maxHead bounds an answer's status line and headers, with those of any 1xx answers before it.
 	maxHead = 16 << 10
 	// maxInterim bounds the 1xx answers before the real one.
 	maxInterim = 8
 	// maxJoinedBody is the largest body that is copied behind the head to save a write.
 	maxJoinedBody = 14 << 10
-	// chunked is the length that fasthttp gives a chunked body. A lower one lasts until the close.
-	chunked = -1
 )
 
-var errInterimFlood = errors.New("the server sent too many 1xx answers")
+var (
+	errInterimFlood = errors.New("the server sent too many 1xx answers")
+	errLongHead     = errors.New("the answer's headers were too long")
+)
 
 // wire is the memory that one exchange needs. Idle connections hold none.
 //
-// Only fasthttp's parser is used: its client cannot be canceled by a context, and pools by host
-// where the guard needs a pool by address.
+// Only net/http's parser is used: its client pools by host where the guard needs a pool by address.
 type wire struct {
 	out    []byte
 	reader *bufio.Reader
-	head   fasthttp.ResponseHeader
+	source io.LimitedReader // beneath reader
+	asked  http.Request     // tells the parser the method
 }
 
 var wires = sync.Pool{New: func() any { return &wire{reader: bufio.NewReaderSize(nil, maxHead)} }}
@@ -42,7 +41,8 @@ var wires = sync.Pool{New: func() any { return &wire{reader: bufio.NewReaderSize
 // says that the outcome is that of a connection which the server had closed beforehand.
 func (c *Client) exchange(ctx context.Context, link *conn, request *Request, deadline time.Time) (response Response, stale bool, err error) {
 	w := wires.Get().(*wire)
-	w.reader.Reset(link.Conn)
+	w.source = io.LimitedReader{R: link.Conn, N: maxHead}
+	w.reader.Reset(&w.source)
 	stop := context.AfterFunc(ctx, link.abort)
 	reusable := false
 	defer func() {
@@ -51,7 +51,7 @@ func (c *Client) exchange(ctx context.Context, link *conn, request *Request, dea
 		} else {
 			c.pool.discard(link)
 		}
-		w.reader.Reset(nil)
+		w.source.R = nil
 		wires.Put(w)
 	}()
 
@@ -64,7 +64,8 @@ func (c *Client) exchange(ctx context.Context, link *conn, request *Request, dea
 		failed := c.failure(ctx, "waiting for the answer", err)
 		return Response{}, failed.Reason == Network && failed.cause == nil, failed
 	}
-	if err := w.readHead(); err != nil {
+	answer, err := w.readHead(request.Method) //nolint:bodyclose // Close would read an endless body to its end.
+	if err != nil {
 		failed := c.failure(ctx, "reading the answer", err)
 		if !time.Now().Before(deadline) {
 			failed = c.failure(ctx, "reading the answer", context.DeadlineExceeded)
@@ -72,22 +73,19 @@ func (c *Client) exchange(ctx context.Context, link *conn, request *Request, dea
 		return Response{}, false, failed
 	}
 	response = Response{
-		Status:      w.head.StatusCode(),
-		ContentType: string(w.head.ContentType()),
-		RetryAfter:  string(w.head.Peek("Retry-After")),
+		Status:      answer.StatusCode,
+		ContentType: answer.Header.Get("Content-Type"),
+		RetryAfter:  answer.Header.Get("Retry-After"),
 	}
-	keepAlive := sendErr == nil && !w.head.ConnectionClose() && response.Status != http.StatusSwitchingProtocols
-	if hasBody(request.Method, response.Status) {
-		keepAlive = keepAlive && w.head.ContentLength() >= chunked
-		response.Body, response.Truncated = w.readBody(request.MaxBody)
+	keepAlive := sendErr == nil && !answer.Close && response.Status != http.StatusSwitchingProtocols
+	if answer.Body != http.NoBody {
+		response.Body, response.Truncated = readBody(answer.Body, request.MaxBody)
+	} else if request.Method != http.MethodHead && announcesBody(answer) {
+		keepAlive = false // the next request would take those bytes for its answer
 	}
 	reusable = keepAlive && !response.Truncated && w.reader.Buffered() == 0
 	// Some servers announce the close of an idle connection with a 408.
 	return response, response.Status == http.StatusRequestTimeout && !keepAlive, nil
-}
-
-func hasBody(method string, status int) bool {
-	return method != http.MethodHead && status >= http.StatusOK && status != http.StatusNoContent && status != http.StatusNotModified
 }
 
 func (w *wire) send(link *conn, request *Request) error {
@@ -103,36 +101,28 @@ func (w *wire) send(link *conn, request *Request) error {
 	return err
 }
 
-func (w *wire) readHead() error {
-	w.head.SetNoDefaultContentType(true)
+func (w *wire) readHead(method string) (*http.Response, error) {
+	defer func() { w.source.N = math.MaxInt64 }()
+	w.asked.Method = method
 	for range maxInterim + 1 {
-		if err := w.head.Read(w.reader); err != nil {
-			return err
-		}
-		if status := w.head.StatusCode(); status >= http.StatusOK || status == http.StatusSwitchingProtocols {
-			return nil
+		answer, err := http.ReadResponse(w.reader, &w.asked)
+		switch {
+		case err != nil && w.source.N == 0:
+			return nil, errLongHead
+		case err != nil, answer.StatusCode >= http.StatusOK, answer.StatusCode == http.StatusSwitchingProtocols:
+			return answer, err
 		}
 	}
-	return errInterimFlood
+	return nil, errInterimFlood
 }
 
-func (w *wire) readBody(limit int) (body []byte, truncated bool) {
-	length := w.head.ContentLength()
-	if length >= 0 {
-		body = make([]byte, min(length, limit))
-		n, _ := io.ReadFull(w.reader, body)
-		return body[:n], n < length
-	}
-	var source io.Reader = w.reader
-	if length == chunked {
-		source = httputil.NewChunkedReader(w.reader)
-	}
+func readBody(source io.Reader, limit int) (body []byte, truncated bool) {
 	body, err := io.ReadAll(io.LimitReader(source, int64(limit)+1))
-	if len(body) > limit {
-		return body[:limit], true
-	}
-	if err == nil && length == chunked {
-		err = w.head.ReadTrailer(w.reader)
-	}
-	return body, err != nil
+	return body[:min(len(body), limit)], err != nil || len(body) > limit
+}
+
+// announcesBody reports whether bytes may follow a head, even if its status rules a body out.
+func announcesBody(answer *http.Response) bool {
+	length := answer.Header.Get("Content-Length")
+	return length != "" && length != "0" || answer.TransferEncoding != nil
 }
