@@ -232,6 +232,27 @@ func TestFailingWebhooksCannotTakeAHealthyOnesPlace(t *testing.T) {
 	want(t, "attempts in the end", len(w.pushes()), 2*failing+1)
 }
 
+func TestAWebhookCountsAsFailingUntilItHasCaughtUp(t *testing.T) {
+	w := newWorld(t, Options{})
+	id := w.newWebhook("watch")
+	release := w.stall(refuse)
+	w.enqueue(id, "1", "2")
+	w.awaitPushes(1)
+	w.pass(time.Second)
+	w.answerWith(func(_ http.ResponseWriter, got arrival) {
+		w.inFlight.mu.Lock()
+		defer w.inFlight.mu.Unlock()
+		if failing := w.inFlight.counts[lane{failing: true}] == 1; failing != (got.body != "3") {
+			t.Errorf("event %s counts as failing: %t", got.body, failing)
+		}
+	})
+	release()
+	w.awaitFailure(id, 1)
+	w.enqueue(id, "3")
+	w.wantBodies("1", "1", "2", "3")
+	w.awaitIdle(id)
+}
+
 func TestAttemptsInFlightAreLimitedByHostAgentAndNode(t *testing.T) {
 	for failing, limits := range map[bool]inFlightLimits{false: healthyLimits, true: failingLimits} {
 		for limit, lanes := range map[*int]func(i string) (host, agent string){

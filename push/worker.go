@@ -83,7 +83,9 @@ func (p *Pusher) send(ctx context.Context, r *run) (done progress) {
 		done.failure = p.failed(w, "", Attempt{EventID: r.events[0].ID, Number: w.Attempts + 1, Reason: reason, Detail: detail})
 		return done
 	}
-	release, ok := p.inFlight.acquire(to.target, owner, w.FailingSince != 0)
+	// It counts as failing until it has caught up, or the end of an outage would start every
+	// backlog at once, on the node and at the host that has just come back.
+	release, ok := p.inFlight.acquire(to.target, owner, w.FailingSince != 0 || r.events[0].At < w.LastFailure)
 	if !ok {
 		done.deferred = true
 		return done
