@@ -55,8 +55,8 @@ func timeOf(millis int64) *time.Time {
 // Backlog is what waits across all webhooks.
 type Backlog struct {
 	Waiting, DeadLetters int64
-	// Troubled counts the webhooks that are failing, held, unverified or suspended, and
-	// Oldest is when the oldest event that waits for one of them was stored.
+	// Troubled counts the webhooks that are failing, unverified, suspended, or held other
+	// than on standby. Oldest is when the oldest event that waits for one of them was stored.
 	Troubled int64
 	Oldest   time.Time
 }

@@ -59,7 +59,7 @@ func (p *Pusher) Wake(tx *store.Tx, id string) {
 	}
 }
 
-// WakeAll wakes every held webhook of an agent.
+// WakeAll wakes every held webhook of an agent, except those on standby.
 func (p *Pusher) WakeAll(ctx context.Context, owner string) error {
 	return p.updateEach(ctx, owner, troubledWebhooks, webhookKind, p.Wake)
 }
@@ -68,7 +68,7 @@ func (p *Pusher) WakeAll(ctx context.Context, owner string) error {
 // up, and a run with no events if there is more to decide.
 func (p *Pusher) plan(tx *store.Tx, w *Webhook, lease *store.Lease) *run {
 	profile, now := p.profiles[w.Profile], tx.Now()
-	w.Busy, w.Held = true, false
+	w.Busy, w.Held, w.Standby = true, false, false
 	var dropAt time.Time
 	if profile != nil && profile.DropAfter > 0 && w.FailingSince != 0 {
 		dropAt = time.UnixMilli(w.FailingSince).Add(profile.DropAfter)
@@ -112,7 +112,7 @@ func (p *Pusher) askGate(tx *store.Tx, w *Webhook, profile *Profile, lease *stor
 	case verdict.Refuse != "":
 		return w.buryRun(tx, verdict.Refuse)
 	case verdict.Hold:
-		if w.Held = true; verdict.Recheck.IsZero() {
+		if w.Held, w.Standby = true, verdict.Standby; verdict.Recheck.IsZero() {
 			verdict.Recheck = tx.Now().Add(recheckHeld)
 		}
 		lease.Postpone(tx, verdict.Recheck)

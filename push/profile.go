@@ -84,6 +84,9 @@ type Verdict struct {
 	// Hold keeps the events waiting until [Pusher.Wake], or until Recheck if that is set.
 	Hold    bool
 	Recheck time.Time
+	// Standby marks a hold that is no trouble, because the news takes another way meanwhile.
+	// [Pusher.WakeAll] passes it over, so whatever ends it has to call [Pusher.Wake].
+	Standby bool
 	// Refuse makes the events dead letters, for this reason.
 	Refuse Reason
 }

@@ -27,7 +27,6 @@ const (
 // Why an event became a dead letter without failing itself.
 const (
 	NotOwned     Reason = "not_owned"
-	TokenRevoked Reason = "token_revoked"
 	WasSuspended Reason = "suspended"
 	Overflow     Reason = "overflow"
 	Dropped      Reason = "dropped"

@@ -54,6 +54,8 @@ type Webhook struct {
 	Verification Reason `cbor:"13,keyasint,omitempty"`
 	// Held is set while the gate keeps the events waiting.
 	Held bool `cbor:"14,keyasint,omitempty"`
+	// Standby is set if that hold is a [Verdict.Standby].
+	Standby bool `cbor:"28,keyasint,omitempty"`
 	// Closing is set once a final event is queued.
 	Closing bool `cbor:"15,keyasint,omitempty"`
 	// Busy is set while a worker has it, or will at a set time.
@@ -105,7 +107,7 @@ func (w *Webhook) Waiting() int { return w.Queue.Length }
 func (w *Webhook) Healthy() bool { return w.State == Active && w.FailingSince == 0 }
 
 func (w *Webhook) save(tx *store.Tx) {
-	listed := listing{Waiting: w.Queue.Length, Troubled: !w.Healthy() || w.Held || w.Deferrals > 0}
+	listed := listing{Waiting: w.Queue.Length, Troubled: !w.Healthy() || w.Held && !w.Standby || w.Deferrals > 0}
 	if listed.Troubled && listed.Waiting > 0 {
 		listed.StuckSince = w.Queue.oldest(tx, w.ID)
 	}

@@ -55,10 +55,6 @@ var explanations = map[push.Reason]explanation{
 		"Host no longer owned", "The webhook's host is no longer that of the agent's card or MCP URL, and no verified proof covers it.",
 		"Have the agent restore that URL or prove the host again.",
 	},
-	push.TokenRevoked: {
-		"Token revoked", "The token that set the webhook has been revoked.",
-		"Have the agent set the webhook again with a working token.",
-	},
 	push.WasSuspended: {
 		"Webhook was suspended", "An earlier event had used up its retries, so this one was not tried.",
 		"Mend what the webhook's timeline shows.",

@@ -86,7 +86,7 @@ func (s *Service) Gate(tx *store.Tx, w *push.Webhook) push.Verdict {
 	facts.Callback = w
 	hold := facts.CallbackHold()
 	if hold == HoldListener {
-		return push.Verdict{Hold: true, Recheck: facts.ListenerUntil}
+		return push.Verdict{Hold: true, Standby: true, Recheck: facts.ListenerUntil}
 	}
 	return push.Verdict{Hold: hold != ""}
 }

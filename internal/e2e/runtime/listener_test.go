@@ -90,3 +90,20 @@ func TestCallbackTakesOverFromADeadNodesListener(t *testing.T) {
 	expect(t, hook.Next(), "cursor", 1)
 	expect(t, a.get("/v1/runtime"), "runtime.listenerConnected", false)
 }
+
+func TestFallbackBehindAListenerIsNoTrouble(t *testing.T) {
+	s := start(t)
+	a := newAgent(t, s, byListener)
+	hook, events := a.withCallback(), a.listen()
+	overview := func() servertest.Answer { return s.Admin(http.MethodGet, "/admin/v1/overview", "").Must() }
+	events.expect("ready", 0)
+	a.publish()
+	expect(t, overview(), "waiting", 1, "troubledWebhooks", 0, "oldestWaiting", "")
+
+	a.owner("/pause", "").Must()
+	events.hangUp()
+	servertest.Eventually(t, "the pause holds the callback", func() bool { return overview().Get("troubledWebhooks").Int() == 1 })
+	hook.Quiet()
+	a.owner("/resume", "").Must()
+	expect(t, hook.Next(), "cursor", 1)
+}
