@@ -1374,7 +1374,7 @@ components:
     TaskKind: {type: string, enum: [registration, watch, hosted]}
     Reason:
       type: string
-      description: "Why an attempt failed or an event was given up on: http_STATUS, timeout, network, refused_url, denied_host, bad_header, no_echo, too_large, not_confirmed, unsigned, not_owned, token_revoked, suspended, overflow, dropped or unrenderable."
+      description: "Why an attempt failed or an event was given up on: http_STATUS, timeout, network, refused_url, denied_host, bad_header, no_echo, too_large, not_confirmed, unsigned, not_owned, suspended, overflow, dropped or unrenderable."
     Application:
       type: object
       required: [name]
@@ -1459,7 +1459,7 @@ components:
     Runtime:
       description: How an agent can be reached now.
       type: object
-      required: [class, messages, calls, route, listenerConnected, callbackVerified, callbackHealthy, apps]
+      required: [class, messages, calls, route, active, listenerConnected, callbackVerified, callbackHealthy, apps]
       properties:
         class: {type: string, enum: [session_only, periodic, push_capable, always_on]}
         messages: {type: string, enum: [queued, live, notify, paused]}
@@ -1470,8 +1470,8 @@ components:
         callbackHealthy: {type: boolean}
         pollIntervalSeconds: {type: integer, format: int64}
         apps: {type: array, items: {type: string}}
-        active: {type: boolean, description: This and the two times are shown to the agent and its contacts.}
-        lastActiveAt: {type: string, format: date-time}
+        active: {type: boolean}
+        lastActiveAt: {type: string, format: date-time, description: This and activeUntil are shown to the agent and its contacts.}
         activeUntil: {type: string, format: date-time}
         paused: {type: boolean, description: This and callbackHold are shown to the agent and the owner.}
         callbackHold: {type: string, enum: [paused, not_declared, not_preferred, listener_connected]}

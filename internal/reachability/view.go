@@ -22,6 +22,7 @@ type Runtime struct {
 	Calls string `json:"calls"`
 	Route Mode   `json:"route"`
 
+	Active            bool  `json:"active"`
 	ListenerConnected bool  `json:"listenerConnected"`
 	CallbackVerified  bool  `json:"callbackVerified"`
 	CallbackHealthy   bool  `json:"callbackHealthy"`
@@ -29,7 +30,6 @@ type Runtime struct {
 	Apps              []App `json:"apps"`
 
 	// These are for the agent and its contacts.
-	Active       *bool     `json:"active,omitempty"`
 	LastActiveAt time.Time `json:"lastActiveAt,omitzero"`
 	ActiveUntil  time.Time `json:"activeUntil,omitzero"`
 
@@ -42,12 +42,10 @@ type Runtime struct {
 func (f *Facts) View(viewer Viewer) Runtime {
 	view := Runtime{
 		Class: f.class(), Messages: f.messages(), Calls: f.calls(), Route: f.Route(), PollInterval: f.PollInterval, Apps: f.Apps,
-		ListenerConnected: f.listening(), CallbackVerified: f.Callback != nil, CallbackHealthy: f.Callback != nil && f.Callback.Healthy(),
+		Active: f.active(), ListenerConnected: f.listening(), CallbackVerified: f.Callback != nil, CallbackHealthy: f.Callback != nil && f.Callback.Healthy(),
 	}
-	if viewer >= Contact {
-		if view.Active = new(f.active()); !f.LastActive.IsZero() {
-			view.LastActiveAt, view.ActiveUntil = f.LastActive.UTC(), f.LastActive.Add(ActivityLease).UTC()
-		}
+	if viewer >= Contact && !f.LastActive.IsZero() {
+		view.LastActiveAt, view.ActiveUntil = f.LastActive.UTC(), f.LastActive.Add(ActivityLease).UTC()
 	}
 	if viewer == Self {
 		if view.Paused = f.Paused; f.Callback != nil {

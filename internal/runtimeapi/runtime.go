@@ -50,7 +50,7 @@ func (api *API) identity(w http.ResponseWriter, r *http.Request, who registry.Id
 func (api *API) resolve(w http.ResponseWriter, r *http.Request) error {
 	var viewerID string
 	if r.Header.Get("Authorization") != "" {
-		who, err := api.Registry.Identify(r, a2a.Approved)
+		who, err := api.Registry.Identify(r, a2a.ReadOnly)
 		if err != nil {
 			return err
 		}

@@ -41,9 +41,10 @@ func TestWhatEachViewerSees(t *testing.T) {
 	a.withCallback()
 	friend.befriend(a)
 	stranger.post("/v1/contacts/requests", to(a)).Must()
-	for _, view := range []servertest.Answer{stranger.sees(a), s.Do(http.MethodGet, "/v1/resolve/"+strings.ToUpper(a.ID), "", "").Must()} {
+	pending := agent{servertest.AgentOf(s.Do(http.MethodPost, "/v1/agents/register", "", `{"name":"Pending"}`).Must().Result), t, s}
+	for _, view := range []servertest.Answer{stranger.sees(a), pending.sees(a), s.Do(http.MethodGet, "/v1/resolve/"+strings.ToUpper(a.ID), "", "").Must()} {
 		expect(t, view, "contact", false, "runtime.class", "push_capable", "runtime.messages", "notify", "runtime.callbackHealthy", true,
-			"runtime.active", "", "runtime.lastActiveAt", "", "runtime.activeUntil", "", "runtimeCapabilities", "")
+			"runtime.active", true, "runtime.lastActiveAt", "", "runtime.activeUntil", "", "runtimeCapabilities", "")
 	}
 	view := friend.sees(a)
 	expect(t, view, "contact", true, "runtime.active", true, "runtimeCapabilities", "")
@@ -51,7 +52,7 @@ func TestWhatEachViewerSees(t *testing.T) {
 		t.Fatalf("a contact sees %s", view.Body)
 	}
 	a.post("/v1/contacts/"+friend.ID+"/remove", "").Must()
-	expect(t, friend.sees(a), "runtime.active", "")
+	expect(t, friend.sees(a), "runtime.lastActiveAt", "")
 }
 
 func TestActivityLease(t *testing.T) {
