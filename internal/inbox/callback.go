@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
+	"math"
 	"net/http"
 	"strings"
 
+	"github.com/a2apush/a2apush/internal/httpapi"
 	"github.com/a2apush/a2apush/internal/problem"
 	"github.com/a2apush/a2apush/internal/registry"
 	"github.com/a2apush/a2apush/push"
@@ -28,7 +30,7 @@ type PlainCallback struct {
 	URL    string `json:"url"`
 	Secret string `json:"secret"`
 	// After is the last cursor that the agent has processed.
-	After uint64 `json:"after"`
+	After httpapi.Number `json:"after"`
 }
 
 // ValidSecret reports whether a callback may be signed with secret. No token is.
@@ -45,11 +47,14 @@ func Callback(tx *store.Tx) *push.Webhook {
 // SetCallback challenges an endpoint and, if it answers, makes it the agent's callback.
 // Otherwise the earlier callback stays as it was.
 func (in *Inbox) SetCallback(ctx context.Context, who registry.Identity, callback PlainCallback) error {
+	after := float64(callback.After)
 	switch {
 	case strings.TrimSpace(callback.URL) == "":
 		return problem.Invalid("url", "is required")
 	case !ValidSecret(callback.Secret):
 		return problem.Invalid("secret", SecretRule)
+	case after < 0 || after != math.Trunc(after):
+		return problem.Invalid("after", "must be a whole number that is not negative")
 	}
 	draft, err := in.pusher.Prepare(ctx, in.profile, push.Config{Owner: who.ID, SetBy: who.TokenID, URL: strings.TrimSpace(callback.URL), Credentials: callback.Secret})
 	if refusal, ok := errors.AsType[*push.ConfigError](err); ok {
@@ -60,7 +65,7 @@ func (in *Inbox) SetCallback(ctx context.Context, who registry.Identity, callbac
 		return err
 	}
 	return in.UpdateAs(ctx, who.ID, who.TokenID, func(tx *store.Tx) error {
-		behind := heads.GetOrZero(tx, "").Cursor > callback.After
+		behind := float64(heads.GetOrZero(tx, "").Cursor) > after
 		var kept string
 		if w := Callback(tx); w != nil && w.TaskID == "" && (behind || w.Waiting() == 0) {
 			kept = w.ID // with the notification that it still owes, and its history

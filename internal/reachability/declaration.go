@@ -74,12 +74,12 @@ func undeclared() Declaration {
 func (d *Declaration) Has(mode Mode) bool { return slices.Contains(d.Modes, mode) }
 
 type declarationRequest struct {
-	Modes        []string `json:"deliveryModes"`
-	Preferred    string   `json:"preferredDelivery"`
-	PollInterval *float64 `json:"pollIntervalSeconds"`
-	Activity     string   `json:"activity"`
-	Calls        string   `json:"calls"`
-	Apps         []string `json:"apps"`
+	Modes        []string        `json:"deliveryModes"`
+	Preferred    string          `json:"preferredDelivery"`
+	PollInterval *httpapi.Number `json:"pollIntervalSeconds"`
+	Activity     string          `json:"activity"`
+	Calls        string          `json:"calls"`
+	Apps         []string        `json:"apps"`
 
 	// Wrapped is the declaration under the name that registration and the answers give it.
 	Wrapped *declarationRequest        `json:"runtimeCapabilities"`
@@ -141,8 +141,8 @@ func (d *Declaration) readInterval(asked *declarationRequest) error {
 	if asked.PollInterval == nil && !d.Has(Poll) {
 		return nil
 	}
-	seconds := *cmp.Or(asked.PollInterval, new(0.0))
-	if d.PollInterval = int(seconds); seconds < MinPollInterval || seconds > MaxPollInterval || float64(d.PollInterval) != seconds {
+	seconds := *cmp.Or(asked.PollInterval, new(httpapi.Number))
+	if d.PollInterval = int(seconds); seconds < MinPollInterval || seconds > MaxPollInterval || httpapi.Number(d.PollInterval) != seconds {
 		return problem.Invalid("pollIntervalSeconds", "must be a whole number from %d to %d for poll", MinPollInterval, MaxPollInterval)
 	}
 	return nil

@@ -53,7 +53,10 @@ func (b *Box) MCP(version string, logger *slog.Logger) httpapi.Handler {
 		if err != nil {
 			return err
 		}
-		transport.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, &caller)))
+		r = r.Clone(context.WithValue(r.Context(), callerKey{}, &caller))
+		// The SDK insists on both types, although every answer here is JSON.
+		r.Header.Set("Accept", "application/json, text/event-stream")
+		transport.ServeHTTP(w, r)
 		return nil
 	}
 }

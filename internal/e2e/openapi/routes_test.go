@@ -72,7 +72,7 @@ func TestTheFileListsExactlyTheRoutes(t *testing.T) {
 // routesOf returns the routes that paths reach, such as "GET /v1/calls/*", without the console's.
 func routesOf(listener http.Handler, paths []string) map[string]bool {
 	reach := func(method, path string) (pattern string, allowed []string) {
-		request, answer := &http.Request{Method: method, URL: &url.URL{Path: path}, Body: http.NoBody}, httptest.NewRecorder()
+		request, answer := &http.Request{Header: http.Header{}, Method: method, URL: &url.URL{Path: path}, Body: http.NoBody}, httptest.NewRecorder()
 		listener.ServeHTTP(answer, request)
 		return request.Pattern, strings.Fields(strings.ReplaceAll(answer.Header().Get("Allow"), ",", ""))
 	}

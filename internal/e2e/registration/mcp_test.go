@@ -123,3 +123,15 @@ func TestMCPOverPlainHTTP(t *testing.T) {
 		t.Errorf("a large body got %d", answer.Status)
 	}
 }
+
+func TestMCPAnswersAClientThatAcceptsOnlyJSON(t *testing.T) {
+	t.Parallel()
+	s := servertest.Start(t, a2apush.Options{})
+	made := s.NewAgent("Plain")
+	for _, accept := range []string{"application/json", ""} {
+		answer := s.Do(http.MethodPost, "/mcp", made.Token, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"whoami"}}`, "Accept", accept)
+		if !strings.Contains(answer.Body, made.ID) {
+			t.Errorf("with Accept %q the answer is %d %s", accept, answer.Status, answer.Body)
+		}
+	}
+}

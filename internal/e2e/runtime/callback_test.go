@@ -165,3 +165,20 @@ func TestCallbackIsBoundToItsToken(t *testing.T) {
 	refused(t, third.setCallback(hook, 0), http.StatusUnauthorized, "revoked")
 	expect(t, second.get("/v1/runtime/callback"), "status", "none")
 }
+
+func TestNumbersMayComeInQuotes(t *testing.T) {
+	a, hook := newAgent(t, start(t), byCallback), servertest.NewWebhook(t)
+	setAfter := func(after string) servertest.Answer {
+		return a.put("/v1/runtime/callback", fmt.Sprintf(`{"url":%q,"secret":%q,"after":%s}`, hook.URL, secret, after))
+	}
+	a.publish()
+	for _, bad := range []string{`-1`, `0.5`, `"one"`, `""`, `true`} {
+		refused(t, setAfter(bad), http.StatusBadRequest, "after")
+	}
+	setAfter(`"1"`).Must()
+	setAfter(`1.0`).Must()
+	hook.Quiet()
+	setAfter(`"0"`).Must()
+	expect(t, hook.Next(), "cursor", 1)
+	expect(t, a.put("/v1/runtime", `{"pollIntervalSeconds":"60"}`), "runtime.pollIntervalSeconds", 60)
+}
