@@ -90,7 +90,7 @@ func (p *Pusher) check(profile *Profile, config *Config) (egress.Target, error) 
 
 func urlError(err error) error {
 	reason, detail := reasonOf(err)
-	return &ConfigError{"url", fmt.Sprintf("%s (%s)", detail, reason)}
+	return &ConfigError{"url", fmt.Sprintf("cannot be used: %s (%s)", detail, reason)}
 }
 
 // Prepare checks a config and does what has to precede saving it. It fails with a

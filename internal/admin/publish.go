@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"strings"
@@ -86,7 +87,7 @@ func (s *Service) PublishAll(ctx context.Context, batch Batch) (BatchResult, err
 			publications := viewsOf(places, func(i int) inbox.Publication { return batch.Changes[i].publication() })
 			for n, outcome := range s.options.Inbox.PublishAll(ctx, agent, publications) {
 				result := &answer.Results[places[n]]
-				result.AgentID, result.Cursor = agent, outcome.Cursor
+				result.AgentID, result.Cursor = cmp.Or(agent, batch.Changes[places[n]].AgentID), outcome.Cursor
 				if outcome.Err != nil {
 					var known bool
 					if result.Error, known = problem.Of(outcome.Err); !known {

@@ -146,7 +146,7 @@ func (k *registrationKind) prepare(ctx context.Context, caller *a2a.Caller, agen
 		return nil, a2a.ConfigRefusal(err)
 	}
 	if !agent.Owns(host) {
-		return nil, a2a.InvalidParams("url", "its host %s is not that of your card_url or mcp_url, and no verified proof covers it", host)
+		return nil, a2a.InvalidParams("url", "has the host %s, which is not that of your card_url or mcp_url, and no verified proof covers it", host)
 	}
 	return k.tasks.PrepareConfig(ctx, k, converted)
 }

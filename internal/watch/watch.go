@@ -86,7 +86,7 @@ func admit(caller *a2a.Caller, req *sdk.SendMessageRequest) error {
 	}
 	switch blocking := req.Config == nil || !req.Config.ReturnImmediately; {
 	case caller.Scope == "":
-		return a2a.InvalidParams("message.metadata", "%s belongs at the agent's own endpoint: send it to /a2a/%s", marker, caller.Owner)
+		return a2a.InvalidParams("message.metadata", "has %s, which belongs at the agent's own endpoint: send it to /a2a/%s", marker, caller.Owner)
 	case req.Tenant != "":
 		return a2a.InvalidParams("tenant", unsupported)
 	case blocking && caller.Dialect == wire.V03:
@@ -157,7 +157,7 @@ func opened(tx *store.Tx, key, content string) (*a2a.Task, error) {
 
 func (k *kind) requireDeclared(tx *store.Tx, agent *registry.Agent) error {
 	if facts := k.Reach.Facts(tx, agent); !facts.Has(reachability.A2APush) {
-		return a2a.InvalidParams("message.metadata", `%s needs a2a_push among your deliveryModes: PUT /v1/runtime {"deliveryModes":["a2a_push"]}`, marker)
+		return a2a.InvalidParams("message.metadata", `has %s, which needs a2a_push among your deliveryModes: PUT /v1/runtime {"deliveryModes":["a2a_push"]}`, marker)
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func TestABadChangeDoesNotStopItsBatch(t *testing.T) {
 			{"agentId":"ID","type":"a","idempotency_key":"k"}, {"agent_id":"ID"}, {"agent_id":"nobody","type":"a"}, {"type":"a"},
 			{"agent_id":"ID","type":"b","idempotency_key":"k"}, {"agent_id":"ID","type":"a","idempotency_key":"k"}, {"agent_id":"ID","type":"c"}]}`,
 			"ID", f.NewAgent("one").ID)
-		has(t, f.post("/changes", batch), "failed", "4", "results.#.cursor", "[1,1,2]",
+		has(t, f.post("/changes", batch), "failed", "4", "results.2.agent_id", "nobody", "results.#.cursor", "[1,1,2]",
 			"results.#.error.code", `["invalid_request","not_found","invalid_request","idempotency_key_reused"]`)
 		has(t, f.post("/changes", `{"changes":[]}`), "results", "[]")
 		refused(t, f.post("/changes", `{"change":[]}`), http.StatusBadRequest, "changes:")

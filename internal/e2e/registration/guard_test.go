@@ -108,7 +108,7 @@ func (p *parts) set(url string) string {
 		if saved, _, _ := p.tasks.ListConfigs(p.t.Context(), caller, &sdk.ListTaskPushConfigRequest{TaskID: sdk.TaskID(made.RegistrationID)}); len(saved) > 0 {
 			p.t.Errorf("%s was refused, and saved", url)
 		}
-		return "refused: " + refusal.Problem
+		return "refused: " + strings.TrimPrefix(refusal.Problem, "cannot be used: ")
 	}
 	return "saved: " + cmp.Or(string(must(config, err).Verification), "verified")
 }
