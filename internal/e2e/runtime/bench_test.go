@@ -2,9 +2,12 @@ package runtime
 
 import (
 	"bufio"
+	"context"
+	"crypto/tls"
 	"fmt"
 	"log"
-	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"runtime"
@@ -19,43 +22,52 @@ import (
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
 )
 
-// listenTo, if set to a server's address, makes this program the benchmark's clients, so that
+// listenTo, if set to a server's URL, makes this program the benchmark's clients, so that
 // their memory is not counted as the server's.
 const listenTo = "A2APUSH_TEST_LISTEN_TO"
 
 func TestMain(m *testing.M) {
-	if address := os.Getenv(listenTo); address == "" {
+	if url := os.Getenv(listenTo); url == "" {
 		m.Run()
-	} else if err := holdListeners(address); err != nil {
-		log.Fatal(err)
+	} else {
+		holdListeners(url)
 	}
 }
 
-// holdListeners opens a listener for each token on standard input, echoes the answer's first
-// line, and keeps them all until the input ends.
-func holdListeners(address string) error {
+// holdListeners opens a listener, on a connection of its own, for each token on standard
+// input. It echoes the answer's protocol and status, and keeps them all until the input ends.
+func holdListeners(url string) {
 	for tokens := bufio.NewScanner(os.Stdin); tokens.Scan(); {
-		socket, err := net.Dial("tcp", address)
-		if err != nil {
-			return err
-		}
-		defer socket.Close()
-		fmt.Fprintf(socket, "GET /v1/events HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer %s\r\n\r\n", tokens.Text())
+		request, _ := http.NewRequestWithContext(context.Background(), http.MethodGet, url+"/v1/events", nil)
+		request.Header.Set("Authorization", "Bearer "+tokens.Text())
+		transport := &http.Transport{ForceAttemptHTTP2: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
 		go func() {
-			answer := bufio.NewScanner(socket)
-			answer.Scan()
-			fmt.Println(answer.Text())
+			response, err := transport.RoundTrip(request) //nolint:bodyclose // it stays open until the program ends
+			if err != nil {
+				log.Fatal(err)
+			}
+			fmt.Println(response.Proto, response.StatusCode)
 		}()
 	}
-	return nil
 }
 
-// BenchmarkIdleListeners opens 10,000 listeners, each of another agent, on a node with Redis,
-// and measures the heap and stacks that they add. Run it with -benchtime 1x.
+// BenchmarkIdleListeners opens listeners, each of another agent, on a node with Redis, and
+// measures the heap and stacks that they add. Run it with -benchtime 1x.
 func BenchmarkIdleListeners(b *testing.B) {
-	const listeners, atOnce, budget = 10_000, 50, 40 << 10
+	b.Run("plain", func(b *testing.B) { idleListeners(b, 10_000, 40<<10, "HTTP/1.1", (*httptest.Server).Start) })
+	b.Run("tls", func(b *testing.B) { idleListeners(b, 2000, 48<<10, "HTTP/1.1", (*httptest.Server).StartTLS) })
+	b.Run("http2", func(b *testing.B) { idleListeners(b, 2000, 64<<10, "HTTP/2.0", (*httptest.Server).StartTLS) })
+}
+
+func idleListeners(b *testing.B, listeners int, budget float64, protocol string, start func(*httptest.Server)) {
+	const atOnce = 50
 	redis := redistest.New(b)
 	s := servertest.Start(b, a2apush.Options{Redis: redis.URL()})
+	front := httptest.NewUnstartedServer(s.Handler)
+	front.EnableHTTP2 = protocol == "HTTP/2.0"
+	start(front)
+	defer front.Close()
+	defer front.CloseClientConnections()
 	tokens := make([]string, listeners)
 	var workers errgroup.Group
 	workers.SetLimit(atOnce)
@@ -70,7 +82,7 @@ func BenchmarkIdleListeners(b *testing.B) {
 	for b.Loop() {
 		before := memoryInUse()
 		clients := exec.CommandContext(b.Context(), os.Args[0])
-		clients.Env, clients.Stderr = append(os.Environ(), listenTo+"="+strings.TrimPrefix(s.URL, "http://")), os.Stderr
+		clients.Env, clients.Stderr = append(os.Environ(), listenTo+"="+front.URL), os.Stderr
 		in, _ := clients.StdinPipe()
 		out, _ := clients.StdoutPipe()
 		if err := clients.Start(); err != nil {
@@ -80,12 +92,12 @@ func BenchmarkIdleListeners(b *testing.B) {
 		for batch := range slices.Chunk(tokens, atOnce) {
 			fmt.Fprintln(in, strings.Join(batch, "\n"))
 			for range batch {
-				if !answers.Scan() || !strings.Contains(answers.Text(), " 200 ") {
+				if !answers.Scan() || answers.Text() != protocol+" 200" {
 					b.Fatalf("the answer is %q", answers.Text())
 				}
 			}
 		}
-		cost := float64(memoryInUse()-before) / listeners
+		cost := float64(memoryInUse()-before) / float64(listeners)
 		connections := strings.Count(redis.Client().ClientList(b.Context()).Val(), "\n")
 		b.ReportMetric(cost/1024, "KiB/listener")
 		b.ReportMetric(float64(connections), "redis-connections")

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"log/slog"
+	"net/http"
 	"net/http/httptest"
 	"sync"
 	"sync/atomic"
@@ -36,6 +37,8 @@ type Server struct {
 	URL, AdminURL string
 	Clock         *Clock
 	Options       a2apush.Options
+	// Handler is what answers at URL.
+	Handler http.Handler
 
 	t    testing.TB
 	log  *lockedBuffer
@@ -93,7 +96,8 @@ func start(t testing.TB, options a2apush.Options, clock *Clock) *Server {
 	if err != nil {
 		t.Fatalf("starting the server: %v", err)
 	}
-	public.Config.Handler, admin.Config.Handler = server.Handler(), server.AdminHandler()
+	s.Handler = server.Handler()
+	public.Config.Handler, admin.Config.Handler = s.Handler, server.AdminHandler()
 	public.Start()
 	admin.Start()
 
