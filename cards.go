@@ -1,11 +1,9 @@
 package a2apush
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
-	"runtime/debug"
 	"slices"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
@@ -18,20 +16,7 @@ const greeting = `This is a2apush, which registers agents and wakes them by webh
 	`Send a data part {"skill":"register_agent","name":"..."} to register; the agent card lists the other skills. ` +
 	`To watch your inbox, send a message with the metadata {"digit.watch":true} to /a2a/YOUR_AGENT_ID.`
 
-var (
-	textAndJSON = []string{"text/plain", "application/json"}
-
-	// version is set by the release script.
-	version string
-)
-
-// Version returns the version of this build.
-func Version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && version == "" && info.Main.Path == "github.com/a2apush/a2apush" && info.Main.Version != "(devel)" {
-		return cmp.Or(info.Main.Version, "dev")
-	}
-	return cmp.Or(version, "dev")
-}
+var textAndJSON = []string{"text/plain", "application/json"}
 
 // describer gives the card of the agent behind hosted tasks, or nil.
 type describer func(context.Context) (*sdk.AgentCard, error)
@@ -52,7 +37,7 @@ func (s *Server) serverCard(describe describer) describer {
 			card = *hosted
 		}
 		if s.options.Authenticate == nil {
-			card.Skills = slices.Concat(card.Skills, s.skills())
+			card.Skills = slices.Concat(card.Skills, s.tools.Skills())
 		}
 		return &card, nil
 	}

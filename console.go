@@ -1,12 +1,13 @@
 package a2apush
 
 import (
+	"github.com/a2apush/a2apush/internal/admin"
 	"github.com/a2apush/a2apush/internal/console"
 	"github.com/a2apush/a2apush/internal/httpapi"
 )
 
-func (s *Server) wireConsole(router httpapi.Router, adminToken string) {
-	pages := console.New(console.Options{Admin: s.admin, Registry: s.registry, Keys: s.keys, Token: adminToken, DB: s.db, URL: s.url})
+func (s *Server) wireConsole(router httpapi.Router, service *admin.Service, adminToken string) {
+	pages := console.New(console.Options{Admin: service, Registry: s.registry, Keys: s.keys, Token: adminToken, DB: s.db, URL: s.url})
 	pages.Routes(router.Mux)
 	s.db.Go(pages.Run)
 }

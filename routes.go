@@ -18,7 +18,7 @@ import (
 
 const readyWithin = 2 * time.Second
 
-func (s *Server) wireRoutes(ctx context.Context) error {
+func (s *Server) wireRoutes(context.Context) error {
 	o := s.options
 	public, admin := s.newRouter(), s.newRouter()
 	s.wireRuntime(public)
@@ -36,13 +36,13 @@ func (s *Server) wireRoutes(ctx context.Context) error {
 	s.cards = cards
 	cards.Routes(public.Mux)
 	jsonrpc.New(s.tasks, jsonrpc.Options{
-		Authenticate: s.authenticate, Card: cards.Card, Observe: s.observers.call, Logger: o.Logger, MaxBodyBytes: o.Limits.BodyBytes,
+		Authenticate: s.authenticate, Card: cards.Card, Observe: s.metrics.Call, Logger: o.Logger, MaxBodyBytes: o.Limits.BodyBytes,
 	}).Routes(public.Mux)
-	if err := s.wireAdmin(ctx, public, admin); err != nil {
+	if err := s.wireAdmin(admin); err != nil {
 		return err
 	}
 	openapi.Routes(public.Mux, admin.Mux, s.url)
-	s.handler, s.adminHandler = s.observers.requests(httpapi.Serve(public.Mux)), s.observers.requests(httpapi.Serve(admin.Mux))
+	s.handler, s.adminHandler = s.metrics.Requests(httpapi.Serve(public.Mux)), s.metrics.Requests(httpapi.Serve(admin.Mux))
 	return nil
 }
 

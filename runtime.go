@@ -15,11 +15,6 @@ import (
 	"github.com/a2apush/a2apush/push"
 )
 
-type runtimePart struct {
-	inbox *inbox.Inbox
-	reach *reachability.Service
-}
-
 func (s *Server) wireRuntime(public httpapi.Router) {
 	s.reach = reachability.New(s.db, s.registry, s.pusher)
 	profile := push.WatchProfile()

@@ -22,7 +22,12 @@ import (
 	"github.com/a2apush/a2apush/a2a"
 	"github.com/a2apush/a2apush/agentcard"
 	"github.com/a2apush/a2apush/internal/httpapi"
+	"github.com/a2apush/a2apush/internal/inbox"
+	"github.com/a2apush/a2apush/internal/metrics"
+	"github.com/a2apush/a2apush/internal/reachability"
 	"github.com/a2apush/a2apush/internal/registry"
+	"github.com/a2apush/a2apush/internal/tools"
+	"github.com/a2apush/a2apush/internal/verification"
 	"github.com/a2apush/a2apush/push"
 	"github.com/a2apush/a2apush/push/egress"
 	"github.com/a2apush/a2apush/push/keyring"
@@ -42,11 +47,11 @@ type Server struct {
 	tasks    *a2a.Service
 	registry *registry.Registry
 	cards    *agentcard.Cards
-
-	observers observers
-	toolsPart
-	runtimePart
-	adminPart
+	inbox    *inbox.Inbox
+	reach    *reachability.Service
+	proofs   *verification.Service
+	tools    *tools.Box
+	metrics  *metrics.Metrics
 
 	handler, adminHandler http.Handler
 	close                 func() error
@@ -55,7 +60,7 @@ type Server struct {
 // New opens the store and returns a server that is ready for requests. Deliveries that are
 // due from before, and all other timed work, begin with [Server.Run].
 func New(ctx context.Context, options Options) (*Server, error) {
-	s := &Server{options: options}
+	s := &Server{options: options, metrics: metrics.New(Version())}
 	s.close = sync.OnceValue(s.release)
 	for _, step := range []func(context.Context) error{s.checkOptions, s.openDB, s.openKeyring, s.wirePush, s.wireTasks, s.wireRoutes} {
 		if err := step(ctx); err != nil {
@@ -153,8 +158,7 @@ func (s *Server) openDB(ctx context.Context) (err error) {
 		}
 		backend = s.backend
 	}
-	s.observers = s.newObservers()
-	s.db, err = store.Open(ctx, backend, store.Options{Now: o.Now, Poll: o.Poll, Retention: o.Retention, Logger: o.Logger, ObserveBatch: s.observers.batch})
+	s.db, err = store.Open(ctx, backend, store.Options{Now: o.Now, Poll: o.Poll, Retention: o.Retention, Logger: o.Logger, ObserveBatch: s.metrics.Batch})
 	return err
 }
 
@@ -171,7 +175,7 @@ func (s *Server) wirePush(context.Context) (err error) {
 		return err
 	}
 	s.pusher = push.New(push.Options{
-		DB: s.db, Keys: s.keys, Egress: s.egress, RetryScale: o.RetryScale, MaxWaiting: o.Limits.WaitingEvents, Observe: s.observers.attempt,
+		DB: s.db, Keys: s.keys, Egress: s.egress, RetryScale: o.RetryScale, MaxWaiting: o.Limits.WaitingEvents, Observe: s.metrics.Attempt,
 	})
 	return nil
 }

@@ -1,0 +1,64 @@
+package a2apush_test
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/a2apush/a2apush/internal/testkit/assert"
+)
+
+const module = "github.com/a2apush/a2apush"
+
+// layers are folders, from the top down. Code may import its own layer and those below.
+var layers = [][]string{
+	{"cmd/a2apush-bench", "internal/bench", "internal/faults", "internal/e2e", "internal/testkit"},
+	{"cmd"},
+	{"."},
+	{"internal"},
+	{"jsonrpc", "agentcard"},
+	{"a2a"},
+	{"push"},
+	{"store", "redisstore"},
+	{"conformance"},
+}
+
+func within(pkg string, folders ...string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(pkg+"/", folder+"/") })
+}
+
+func layerOf(pkg string) int {
+	return slices.IndexFunc(layers, func(folders []string) bool { return within(pkg, folders...) })
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	t.Parallel()
+	assert.NoError(t, fs.WalkDir(os.DirFS("."), ".", func(file string, _ fs.DirEntry, err error) error {
+		if path.Base(file) == "node_modules" {
+			return fs.SkipDir
+		}
+		if err != nil || path.Ext(file) != ".go" || strings.HasSuffix(file, "_test.go") {
+			return err
+		}
+		from := path.Dir(file)
+		if layerOf(from) < 0 {
+			t.Errorf("%s is in no layer", file)
+		}
+		for _, spec := range assert.Must(parser.ParseFile(token.NewFileSet(), file, nil, parser.ImportsOnly)).Imports {
+			rest, ours := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), module)
+			switch to := path.Join(".", rest); {
+			case !ours:
+			case layerOf(to) < layerOf(from):
+				t.Errorf("%s imports %s, which is above it", file, spec.Path.Value)
+			case within(to, "redisstore", "store/embedded") && from != "." && layerOf(from) > 0:
+				t.Errorf("%s imports %s, but only the root package may know which store is in use", file, spec.Path.Value)
+			}
+		}
+		return nil
+	}))
+}
