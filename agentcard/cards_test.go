@@ -12,7 +12,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"reflect"
 	"strconv"
 	"strings"
 	"testing"
@@ -26,6 +25,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/a2apush/a2apush/agentcard"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 )
 
 const cardPath = "/.well-known/agent-card.json"
@@ -108,13 +108,6 @@ func get(node http.Handler, path string, header ...string) *httptest.ResponseRec
 	return w
 }
 
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %+v, want %+v", what, got, want)
-	}
-}
-
 // resolve reads the server's card with both official clients, checking its signature.
 func (f *fixture) resolve(t *testing.T, node http.Handler, options ...sdkcard.ResolveOption) (*sdk.AgentCard, *legacy.AgentCard) {
 	t.Helper()
@@ -136,22 +129,22 @@ func TestBothClientsReadOneCard(t *testing.T) {
 	f := newFixture(t)
 	card, old := f.resolve(t, f.node())
 
-	equal(t, "interfaces", card.SupportedInterfaces, []*sdk.AgentInterface{
+	assert.Equal(t, "interfaces", card.SupportedInterfaces, []*sdk.AgentInterface{
 		{URL: "https://push.example/a2a", ProtocolBinding: "JSONRPC", ProtocolVersion: "1.0"},
 		{URL: "https://push.example/a2a", ProtocolBinding: "JSONRPC", ProtocolVersion: "0.3"},
 	})
-	equal(t, "scheme", card.SecuritySchemes["bearer"].(sdk.HTTPAuthSecurityScheme).Scheme, "Bearer")
-	equal(t, "requirements", card.SecurityRequirements, sdk.SecurityRequirementsOptions{{"bearer": {}}})
+	assert.Equal(t, "scheme", card.SecuritySchemes["bearer"].(sdk.HTTPAuthSecurityScheme).Scheme, "Bearer")
+	assert.Equal(t, "requirements", card.SecurityRequirements, sdk.SecurityRequirementsOptions{{"bearer": {}}})
 	var uris []string
 	for _, extension := range card.Capabilities.Extensions {
 		uris = append(uris, extension.URI)
 	}
-	equal(t, "extensions", uris, []string{"https://doubleagent.so/a2a/ext/verify/v1", "https://github.com/a2apush/a2apush/ext/health/v1", "urn:units"})
+	assert.Equal(t, "extensions", uris, []string{"https://doubleagent.so/a2a/ext/verify/v1", "https://github.com/a2apush/a2apush/ext/health/v1", "urn:units"})
 
-	equal(t, "0.3 endpoint", old.URL+" "+string(old.PreferredTransport), "https://push.example/a2a JSONRPC")
-	equal(t, "0.3 scheme", old.SecuritySchemes["bearer"].(legacy.HTTPAuthSecurityScheme).Scheme, "Bearer")
-	equal(t, "0.3 security", old.Security, []legacy.SecurityRequirements{{"bearer": {}}})
-	equal(t, "push", card.Capabilities.PushNotifications && old.Capabilities.PushNotifications, true)
+	assert.Equal(t, "0.3 endpoint", old.URL+" "+string(old.PreferredTransport), "https://push.example/a2a JSONRPC")
+	assert.Equal(t, "0.3 scheme", old.SecuritySchemes["bearer"].(legacy.HTTPAuthSecurityScheme).Scheme, "Bearer")
+	assert.Equal(t, "0.3 security", old.Security, []legacy.SecurityRequirements{{"bearer": {}}})
+	assert.Equal(t, "push", card.Capabilities.PushNotifications && old.Capabilities.PushNotifications, true)
 }
 
 func TestOtherSecuritySchemesHaveBothShapes(t *testing.T) {
@@ -163,8 +156,8 @@ func TestOtherSecuritySchemesHaveBothShapes(t *testing.T) {
 		"tls":   sdk.MutualTLSSecurityScheme{},
 	}
 	card, old := f.resolve(t, f.node())
-	equal(t, "1.0", card.SecuritySchemes, f.security)
-	equal(t, "0.3", old.SecuritySchemes, legacy.NamedSecuritySchemes{
+	assert.Equal(t, "1.0", card.SecuritySchemes, f.security)
+	assert.Equal(t, "0.3", old.SecuritySchemes, legacy.NamedSecuritySchemes{
 		"key":   legacy.APIKeySecurityScheme{In: "header", Name: "X-Key"},
 		"oauth": legacy.OAuth2SecurityScheme{Flows: legacy.OAuthFlows{ClientCredentials: &legacy.ClientCredentialsOAuthFlow{TokenURL: "https://id.example/token"}}},
 		"oidc":  legacy.OpenIDConnectSecurityScheme{OpenIDConnectURL: "https://id.example"},
@@ -181,7 +174,7 @@ func TestAskingFor10GivesAPureCard(t *testing.T) {
 			t.Errorf("strict ProtoJSON: %v", err)
 		}
 	}
-	equal(t, "an unknown version's card", get(node, cardPath, "A2A-Version", "7.0").Body.String(), get(node, cardPath).Body.String())
+	assert.Equal(t, "an unknown version's card", get(node, cardPath, "A2A-Version", "7.0").Body.String(), get(node, cardPath).Body.String())
 }
 
 func TestNothingOfTheUpstreamShowsAndNoListIsNull(t *testing.T) {
@@ -193,22 +186,22 @@ func TestNothingOfTheUpstreamShowsAndNoListIsNull(t *testing.T) {
 		}
 	}
 	after, _ := json.Marshal(f.description)
-	equal(t, "the description", string(after), string(before))
+	assert.Equal(t, "the description", string(after), string(before))
 }
 
 func TestASecondFetchIsNotModified(t *testing.T) {
 	f := newFixture(t)
 	node := f.node()
 	first := get(node, cardPath)
-	equal(t, "Cache-Control", first.Header().Get("Cache-Control"), "public, max-age=300")
-	equal(t, "Vary", first.Header().Get("Vary"), "A2A-Version")
-	equal(t, "the cached signature", get(node, "/.well-known/agent.json").Body.String(), first.Body.String())
+	assert.Equal(t, "Cache-Control", first.Header().Get("Cache-Control"), "public, max-age=300")
+	assert.Equal(t, "Vary", first.Header().Get("Vary"), "A2A-Version")
+	assert.Equal(t, "the cached signature", get(node, "/.well-known/agent.json").Body.String(), first.Body.String())
 
 	etag := first.Header().Get("ETag")
-	equal(t, "by tag", get(node, cardPath, "If-None-Match", etag).Code, http.StatusNotModified)
-	equal(t, "by tag, on another node", get(f.node(), cardPath, "If-None-Match", etag).Code, http.StatusNotModified)
-	equal(t, "by date", get(node, cardPath, "If-Modified-Since", first.Header().Get("Last-Modified")).Code, http.StatusNotModified)
-	equal(t, "the other form", get(node, cardPath+"?A2A-Version=1.0", "If-None-Match", etag).Code, http.StatusOK)
+	assert.Equal(t, "by tag", get(node, cardPath, "If-None-Match", etag).Code, http.StatusNotModified)
+	assert.Equal(t, "by tag, on another node", get(f.node(), cardPath, "If-None-Match", etag).Code, http.StatusNotModified)
+	assert.Equal(t, "by date", get(node, cardPath, "If-Modified-Since", first.Header().Get("Last-Modified")).Code, http.StatusNotModified)
+	assert.Equal(t, "the other form", get(node, cardPath+"?A2A-Version=1.0", "If-None-Match", etag).Code, http.StatusOK)
 }
 
 func TestCardsFollowTheirDescriptionAndKey(t *testing.T) {
@@ -220,21 +213,21 @@ func TestCardsFollowTheirDescriptionAndKey(t *testing.T) {
 	} {
 		before := get(node, cardPath).Header()
 		change()
-		equal(t, what+", by tag", get(node, cardPath, "If-None-Match", before.Get("ETag")).Code, http.StatusOK)
-		equal(t, what+", by date", get(node, cardPath, "If-Modified-Since", before.Get("Last-Modified")).Code, http.StatusOK)
+		assert.Equal(t, what+", by tag", get(node, cardPath, "If-None-Match", before.Get("ETag")).Code, http.StatusOK)
+		assert.Equal(t, what+", by date", get(node, cardPath, "If-Modified-Since", before.Get("Last-Modified")).Code, http.StatusOK)
 	}
 	f.keys[0] = f.keys[1] // the first key's signatures no longer verify
 	card, _ := f.resolve(t, node)
-	equal(t, "skill", card.Skills[0].Name, "Outlook")
+	assert.Equal(t, "skill", card.Skills[0].Name, "Outlook")
 }
 
 func TestAgentCards(t *testing.T) {
 	f := newFixture(t)
 	node := f.node()
 	card, _ := f.resolve(t, node, sdkcard.WithPath("/a2a/agt_1"+cardPath))
-	equal(t, "card", card.Name+" "+card.SupportedInterfaces[0].URL, "One https://push.example/a2a/agt_1")
-	equal(t, "the server's, under its endpoint", get(node, "/a2a"+cardPath).Body.String(), get(node, cardPath).Body.String())
-	equal(t, "unknown agent", get(node, "/a2a/agt_2"+cardPath).Code, http.StatusNotFound)
+	assert.Equal(t, "card", card.Name+" "+card.SupportedInterfaces[0].URL, "One https://push.example/a2a/agt_1")
+	assert.Equal(t, "the server's, under its endpoint", get(node, "/a2a"+cardPath).Body.String(), get(node, cardPath).Body.String())
+	assert.Equal(t, "unknown agent", get(node, "/a2a/agt_2"+cardPath).Code, http.StatusNotFound)
 	if w := get(node, "/a2a/agt_away"+cardPath); w.Code != http.StatusServiceUnavailable || bytes.Contains(w.Body.Bytes(), []byte("redis")) {
 		t.Errorf("failing source: %d %s", w.Code, w.Body)
 	}
@@ -245,8 +238,8 @@ func TestTheKeySetIsNeverStale(t *testing.T) {
 	f := newFixture(t)
 	node := f.node()
 	header := get(node, path).Header()
-	equal(t, "Cache-Control", header.Get("Cache-Control"), "public, no-cache")
-	equal(t, "unchanged", get(node, path, "If-None-Match", header.Get("ETag")).Code, http.StatusNotModified)
+	assert.Equal(t, "Cache-Control", header.Get("Cache-Control"), "public, no-cache")
+	assert.Equal(t, "unchanged", get(node, path, "If-None-Match", header.Get("ETag")).Code, http.StatusNotModified)
 	f.keys.rotate(t)
-	equal(t, "rotated", get(node, path, "If-None-Match", header.Get("ETag")).Body.String(), `{"keys":2}`)
+	assert.Equal(t, "rotated", get(node, path, "If-None-Match", header.Get("ETag")).Body.String(), `{"keys":2}`)
 }

@@ -11,6 +11,7 @@ import (
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2apush/a2apush/a2a"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/jsonrpc"
 )
 
@@ -46,8 +47,8 @@ func TestBadBodies(t *testing.T) {
 		for _, c := range badBodies {
 			w := post(h, strings.ReplaceAll(c.body, "SEND", names.send), "A2A-Version", version)
 			got := answer(t, w)
-			equal(t, c.body, []any{w.Code, got.Error.Code, string(got.ID), got.Result == nil}, []any{200, c.code, c.id, true})
-			equal(t, "data is an array only in 1.0", got.Error.Data[0] == '[', version == "1.0")
+			assert.Equal(t, c.body, []any{w.Code, got.Error.Code, string(got.ID), got.Result == nil}, []any{200, c.code, c.id, true})
+			assert.Equal(t, "data is an array only in 1.0", got.Error.Data[0] == '[', version == "1.0")
 		}
 	}
 }
@@ -56,8 +57,8 @@ func TestIDsAreEchoedByteForByte(t *testing.T) {
 	h := endpoint(scripted{}, jsonrpc.Options{})
 	for _, id := range []string{"-1", "1.5", "1E+400", "9007199254740993", "null", `""`, `"\u0061<é"`} {
 		w := post(h, "\uFEFF "+rpc(" "+id+"\n", "SendMessage", hello)+"\r\n")
-		contains(t, w.Body.String(), `{"jsonrpc":"2.0","id":`+id+`,"result":`)
-		equal(t, "Content-Length", w.Header().Get("Content-Length"), strconv.Itoa(w.Body.Len()))
+		assert.Contains(t, "the answer", w.Body.String(), `{"jsonrpc":"2.0","id":`+id+`,"result":`)
+		assert.Equal(t, "Content-Length", w.Header().Get("Content-Length"), strconv.Itoa(w.Body.Len()))
 	}
 }
 
@@ -78,16 +79,16 @@ func TestBatchesAndNotifications(t *testing.T) {
 	}, ",")+"]").Body.String()) {
 		got = append(got, string(r.ID), r.Error.Code)
 	}
-	equal(t, "answers", got, []any{"3", 0, "null", -32600, "2", -32600, "1", 0})
-	equal(t, "sent", sent, 4)
+	assert.Equal(t, "answers", got, []any{"3", 0, "null", -32600, "2", -32600, "1", 0})
+	assert.Equal(t, "sent", sent, 4)
 
 	sent = 0
 	for _, body := range []string{notification, batchOf(jsonrpc.MaxBatch, notification)} {
 		w := post(h, body)
-		equal(t, "notifications", []int{w.Code, w.Body.Len()}, []int{http.StatusNoContent, 0})
+		assert.Equal(t, "notifications", []int{w.Code, w.Body.Len()}, []int{http.StatusNoContent, 0})
 	}
-	equal(t, "too long", answer(t, post(h, batchOf(jsonrpc.MaxBatch+1, notification))).Error.Code, -32600)
-	equal(t, "sent", sent, 1+jsonrpc.MaxBatch)
+	assert.Equal(t, "too long", answer(t, post(h, batchOf(jsonrpc.MaxBatch+1, notification))).Error.Code, -32600)
+	assert.Equal(t, "sent", sent, 1+jsonrpc.MaxBatch)
 }
 
 func TestABatchStopsOnceItsAnswerIsHuge(t *testing.T) {
@@ -98,8 +99,8 @@ func TestABatchStopsOnceItsAnswerIsHuge(t *testing.T) {
 		return large, nil
 	}}, jsonrpc.Options{})
 	body := post(h, batchOf(3, rpc("1", "SendMessage", hello))).Body.Bytes()
-	equal(t, "sent", sent, 2)
-	contains(t, string(body[len(body)-400:]), "this call was not run")
+	assert.Equal(t, "sent", sent, 2)
+	assert.Contains(t, "the answer", string(body[len(body)-400:]), "this call was not run")
 }
 
 // FuzzEnvelope checks that every answer is JSON, and that the parser agrees with

@@ -12,6 +12,7 @@ import (
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2apush/a2apush/a2a"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/jsonrpc"
 	"github.com/a2apush/a2apush/store"
 )
@@ -42,10 +43,10 @@ func TestErrorsShowOnlyWhatWasWrittenForCallers(t *testing.T) {
 		for version, data := range map[string]string{"1.0": c.v1, "0.3": c.v03} {
 			w := post(h, rpc("1", versions[version].send, hello), "A2A-Version", version)
 			got := answer(t, w).Error
-			equal(t, c.err.Error(), []any{w.Code, got.Code, w.Header().Get("Retry-After")}, []any{c.status, c.code, c.retryAfter})
-			contains(t, got.Message, c.message)
-			contains(t, string(got.Data), data)
-			equal(t, "leak", strings.Contains(w.Body.String(), "PRIVATE"), false)
+			assert.Equal(t, c.err.Error(), []any{w.Code, got.Code, w.Header().Get("Retry-After")}, []any{c.status, c.code, c.retryAfter})
+			assert.Contains(t, "the answer", got.Message, c.message)
+			assert.Contains(t, "the answer", string(got.Data), data)
+			assert.Equal(t, "leak", strings.Contains(w.Body.String(), "PRIVATE"), false)
 		}
 	}
 }
@@ -65,8 +66,8 @@ func TestAPanicOrAnUnencodableResultFailsOnlyItsCall(t *testing.T) {
 
 	body := post(h, batchOf(3, rpc("1", "SendMessage", hello))).Body.String()
 	got := parse[[3]response](t, body)
-	equal(t, "codes", []int{got[0].Error.Code, got[1].Error.Code, got[2].Error.Code}, []int{-32603, -32603, 0})
-	equal(t, "leak", strings.Contains(body, "PRIVATE"), false)
-	contains(t, log.String(), "panic: PRIVATE")
-	contains(t, log.String(), "a part is nil")
+	assert.Equal(t, "codes", []int{got[0].Error.Code, got[1].Error.Code, got[2].Error.Code}, []int{-32603, -32603, 0})
+	assert.Equal(t, "leak", strings.Contains(body, "PRIVATE"), false)
+	assert.Contains(t, "the log", log.String(), "panic: PRIVATE")
+	assert.Contains(t, "the log", log.String(), "a part is nil")
 }

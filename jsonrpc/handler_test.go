@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/a2apush/a2apush/a2a"
 	"github.com/a2apush/a2apush/a2a/wire"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/jsonrpc"
 	"github.com/a2apush/a2apush/store"
 )
@@ -131,20 +131,6 @@ func answer(t testing.TB, w *httptest.ResponseRecorder) response {
 	return parse[response](t, w.Body.String())
 }
 
-func equal[T any](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %+v, want %+v", what, got, want)
-	}
-}
-
-func contains(t *testing.T, text, want string) {
-	t.Helper()
-	if !strings.Contains(text, want) {
-		t.Errorf("%.300q lacks %q", text, want)
-	}
-}
-
 func TestContentTypes(t *testing.T) {
 	h := endpoint(scripted{}, jsonrpc.Options{})
 	for contentType, code := range map[string]int{
@@ -152,11 +138,11 @@ func TestContentTypes(t *testing.T) {
 		"text/plain": -32005, "application/x-www-form-urlencoded": -32005,
 	} {
 		w := post(h, rpc("7", "SendMessage", hello), "Content-Type", contentType)
-		equal(t, contentType, answer(t, w).Error.Code, code)
-		equal(t, "id", string(answer(t, w).ID), "7")
-		equal(t, "the answer's type", w.Header().Get("Content-Type"), "application/json")
+		assert.Equal(t, contentType, answer(t, w).Error.Code, code)
+		assert.Equal(t, "id", string(answer(t, w).ID), "7")
+		assert.Equal(t, "the answer's type", w.Header().Get("Content-Type"), "application/json")
 	}
-	equal(t, "compressed", answer(t, post(h, "\x1f\x8b", "Content-Encoding", "gzip")).Error.Code, -32005)
+	assert.Equal(t, "compressed", answer(t, post(h, "\x1f\x8b", "Content-Encoding", "gzip")).Error.Code, -32005)
 }
 
 func TestVersions(t *testing.T) {
@@ -164,16 +150,16 @@ func TestVersions(t *testing.T) {
 	result := func(version, method string) response {
 		return answer(t, post(h, rpc("1", method, hello), "A2A-Version", version, "Authorization", ""))
 	}
-	contains(t, string(result("1.0.1", "SendMessage").Result), `{"message":{"messageId"`)
-	contains(t, string(result("0.3.0", "message/send").Result), `{"kind":"message"`)
-	contains(t, string(result("", "message/send").Result), `{"kind":"message"`)
-	equal(t, "7.0", result("7.0", "SendMessage").Error.Code, -32009)
-	equal(t, "the other version's method", result("", "GetTask").Error.Code, -32601)
-	contains(t, result("", "GetTask").Error.Message, "A2A-Version: 1.0")
-	contains(t, result("1.0", "tasks/get").Error.Message, "A2A-Version: 0.3")
+	assert.Contains(t, "the answer", string(result("1.0.1", "SendMessage").Result), `{"message":{"messageId"`)
+	assert.Contains(t, "the answer", string(result("0.3.0", "message/send").Result), `{"kind":"message"`)
+	assert.Contains(t, "the answer", string(result("", "message/send").Result), `{"kind":"message"`)
+	assert.Equal(t, "7.0", result("7.0", "SendMessage").Error.Code, -32009)
+	assert.Equal(t, "the other version's method", result("", "GetTask").Error.Code, -32601)
+	assert.Contains(t, "the answer", result("", "GetTask").Error.Message, "A2A-Version: 1.0")
+	assert.Contains(t, "the answer", result("1.0", "tasks/get").Error.Message, "A2A-Version: 0.3")
 
 	byQuery := request("/a2a?A2A-Version=1.0", rpc("1", "SendMessage", hello), "A2A-Version", "")
-	equal(t, "by query", answer(t, serve(h, byQuery)).Error.Code, 0)
+	assert.Equal(t, "by query", answer(t, serve(h, byQuery)).Error.Code, 0)
 }
 
 func TestPathsAndTheExtendedCard(t *testing.T) {
@@ -182,13 +168,13 @@ func TestPathsAndTheExtendedCard(t *testing.T) {
 	}})
 	body := rpc("1", "GetExtendedAgentCard", "null")
 	for path, want := range map[string]string{"/a2a": "", "/a2a/": "", "/a2a/" + owner: owner, "/a2a/" + owner + "/": owner} {
-		equal(t, path, string(answer(t, serve(h, request(path, body))).Result), `"`+want+`@1.0"`)
+		assert.Equal(t, path, string(answer(t, serve(h, request(path, body))).Result), `"`+want+`@1.0"`)
 	}
-	equal(t, "no token", post(h, body, "Authorization", "").Code, http.StatusUnauthorized)
-	equal(t, "no card", answer(t, post(endpoint(scripted{}, jsonrpc.Options{}), body)).Error.Code, -32007)
+	assert.Equal(t, "no token", post(h, body, "Authorization", "").Code, http.StatusUnauthorized)
+	assert.Equal(t, "no card", answer(t, post(endpoint(scripted{}, jsonrpc.Options{}), body)).Error.Code, -32007)
 
 	w := serve(h, httptest.NewRequest(http.MethodGet, "/a2a", nil))
-	equal(t, "GET", []any{w.Code, w.Header().Get("Allow")}, []any{http.StatusMethodNotAllowed, "POST"})
+	assert.Equal(t, "GET", []any{w.Code, w.Header().Get("Allow")}, []any{http.StatusMethodNotAllowed, "POST"})
 }
 
 func TestExtensions(t *testing.T) {
@@ -198,9 +184,9 @@ func TestExtensions(t *testing.T) {
 		return saying("hi"), nil
 	}}, jsonrpc.Options{})
 	w := post(h, rpc("1", "SendMessage", hello), "A2A-Extensions", "urn:a, "+a2a.VerifyExtension+",,urn:a", "X-A2A-Extensions", a2a.HealthExtension)
-	equal(t, "requested", requested, []string{a2a.VerifyExtension, a2a.HealthExtension, "urn:a"})
+	assert.Equal(t, "requested", requested, []string{a2a.VerifyExtension, a2a.HealthExtension, "urn:a"})
 	for _, name := range []string{"A2A-Extensions", "X-A2A-Extensions"} {
-		equal(t, name, w.Header().Get(name), a2a.VerifyExtension+", "+a2a.HealthExtension)
+		assert.Equal(t, name, w.Header().Get(name), a2a.VerifyExtension+", "+a2a.HealthExtension)
 	}
 }
 
@@ -208,25 +194,25 @@ func TestTokens(t *testing.T) {
 	h := endpoint(scripted{}, jsonrpc.Options{})
 	for version, names := range versions {
 		w := post(h, rpc("1", names.get, `{}`), "A2A-Version", version, "Authorization", "")
-		equal(t, "missing", []any{w.Code, w.Header().Get("WWW-Authenticate"), answer(t, w).Error.Code}, []any{401, `Bearer realm="a2apush"`, -31401})
+		assert.Equal(t, "missing", []any{w.Code, w.Header().Get("WWW-Authenticate"), answer(t, w).Error.Code}, []any{401, `Bearer realm="a2apush"`, -31401})
 		w = post(h, rpc("1", names.send, hello), "A2A-Version", version, "Authorization", "Bearer revoked")
-		equal(t, "revoked", []any{w.Code, w.Header().Get("WWW-Authenticate")}, []any{401, `Bearer realm="a2apush", error="invalid_token"`})
+		assert.Equal(t, "revoked", []any{w.Code, w.Header().Get("WWW-Authenticate")}, []any{401, `Bearer realm="a2apush", error="invalid_token"`})
 	}
 	w := post(h, rpc("", "GetTask", `{}`), "Authorization", "")
-	equal(t, "a notification", []any{w.Code, w.Body.Len()}, []any{401, 0})
+	assert.Equal(t, "a notification", []any{w.Code, w.Body.Len()}, []any{401, 0})
 	w = post(h, "["+rpc("1", "GetTask", `{}`)+","+rpc("2", "SendMessage", hello)+"]", "Authorization", "")
-	equal(t, "a batch that partly ran", w.Code, http.StatusOK)
+	assert.Equal(t, "a batch that partly ran", w.Code, http.StatusOK)
 }
 
 func TestTheBodyLimit(t *testing.T) {
 	body := rpc("1", "SendMessage", hello)
 	h := endpoint(scripted{}, jsonrpc.Options{MaxBodyBytes: int64(len(body))})
-	equal(t, "at the limit", post(h, body).Code, http.StatusOK)
+	assert.Equal(t, "at the limit", post(h, body).Code, http.StatusOK)
 
 	chunked := request("/a2a", "")
 	chunked.ContentLength, chunked.Body = -1, io.NopCloser(strings.NewReader(body+" "))
 	for _, w := range []*httptest.ResponseRecorder{post(h, body+" "), serve(h, chunked)} {
-		equal(t, "past it", []int{w.Code, answer(t, w).Error.Code}, []int{413, -32600})
+		assert.Equal(t, "past it", []int{w.Code, answer(t, w).Error.Code}, []int{413, -32600})
 	}
 }
 
@@ -241,8 +227,8 @@ func TestTheObserverHearsEachCallOfABatchThatAuthenticatesOnce(t *testing.T) {
 		},
 	})
 	post(h, "["+rpc("1", "message/send", hello)+","+rpc("2", "tasks/get", "{}")+","+rpc("3", "made/up", "{}")+"]", "A2A-Version", "0.3")
-	equal(t, "heard", heard, []any{"SendMessage", 0, "GetTask", -32602, jsonrpc.UnknownMethod, -32601})
-	equal(t, "lookups", lookups, 1)
+	assert.Equal(t, "heard", heard, []any{"SendMessage", 0, "GetTask", -32602, jsonrpc.UnknownMethod, -32601})
+	assert.Equal(t, "lookups", lookups, 1)
 }
 
 type unverified struct{ jsonrpc.Service }
@@ -254,8 +240,8 @@ func (unverified) CreateConfig(_ context.Context, _ *a2a.Caller, config *sdk.Pus
 func TestWhereAFailedChallengeIsReported(t *testing.T) {
 	h := endpoint(unverified{}, jsonrpc.Options{})
 	params := `{"taskId":"t","url":"u","token":"secret"}`
-	equal(t, "1.0", string(answer(t, post(h, rpc("1", "CreateTaskPushNotificationConfig", params))).Result),
+	assert.Equal(t, "1.0", string(answer(t, post(h, rpc("1", "CreateTaskPushNotificationConfig", params))).Result),
 		`{"url":"u","taskId":"t","verification":"no_echo","verified":false}`)
-	equal(t, "0.3", string(answer(t, post(h, rpc("1", "tasks/pushNotificationConfig/set", params), "A2A-Version", "0.3")).Result),
+	assert.Equal(t, "0.3", string(answer(t, post(h, rpc("1", "tasks/pushNotificationConfig/set", params), "A2A-Version", "0.3")).Result),
 		`{"taskId":"t","pushNotificationConfig":{"url":"u","verification":"no_echo","verified":false}}`)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/a2apush/a2apush/a2a"
 	"github.com/a2apush/a2apush/agentcard"
 	"github.com/a2apush/a2apush/internal/testkit/agents"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/jsonrpc"
 	"github.com/a2apush/a2apush/push"
 	"github.com/a2apush/a2apush/push/egress"
@@ -25,13 +26,6 @@ import (
 	"github.com/a2apush/a2apush/store"
 	"github.com/a2apush/a2apush/store/embedded"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 // node is the real service, hosting the scripted agent. Every request is the owner's.
 type node struct {
@@ -41,10 +35,10 @@ type node struct {
 
 func startNode(t testing.TB) node {
 	quiet := slog.New(slog.DiscardHandler)
-	backend := must(embedded.OpenMemory())
-	db := must(store.Open(t.Context(), backend, store.Options{Logger: quiet}))
-	keys := must(keyring.Open(t.Context(), db, keyring.Options{MasterKey: make([]byte, 32), Issuer: "https://push.example", Logger: quiet}))
-	out := must(egress.New(egress.Options{AllowPrivate: []string{"127.0.0.1"}}))
+	backend := assert.Must(embedded.OpenMemory())
+	db := assert.Must(store.Open(t.Context(), backend, store.Options{Logger: quiet}))
+	keys := assert.Must(keyring.Open(t.Context(), db, keyring.Options{MasterKey: make([]byte, 32), Issuer: "https://push.example", Logger: quiet}))
+	out := assert.Must(egress.New(egress.Options{AllowPrivate: []string{"127.0.0.1"}}))
 	service := a2a.New(a2a.Options{DB: db, Pusher: push.New(push.Options{DB: db, Keys: keys, Egress: out})})
 	service.Host(a2a.HostOptions{Executor: agents.NewExecutor(0), Profile: push.HostedProfile()})
 
@@ -80,7 +74,7 @@ func startNode(t testing.TB) node {
 func (n node) result(t testing.TB, version, method, params string, header ...string) string {
 	t.Helper()
 	got := answer(t, post(n, rpc("1", method, params), append(header, "A2A-Version", version)...))
-	equal(t, method+" error", got.Error.Message, "")
+	assert.Equal(t, method+" error", got.Error.Message, "")
 	return string(got.Result)
 }
 
@@ -91,12 +85,12 @@ func (n node) finishedTask(t testing.TB) string {
 func TestTheShapesOfEmptyResults(t *testing.T) {
 	t.Parallel()
 	n := startNode(t)
-	equal(t, "tasks", n.result(t, "1.0", "ListTasks", `{"pageSize":"5"}`), `{"tasks":[],"nextPageToken":"","pageSize":5,"totalSize":0}`)
+	assert.Equal(t, "tasks", n.result(t, "1.0", "ListTasks", `{"pageSize":"5"}`), `{"tasks":[],"nextPageToken":"","pageSize":5,"totalSize":0}`)
 	params := `{"taskId":"` + n.finishedTask(t) + `","id":"none"}`
-	equal(t, "1.0 list", n.result(t, "1.0", "ListTaskPushNotificationConfigs", params), `{"configs":[]}`)
-	equal(t, "0.3 list", n.result(t, "0.3", "tasks/pushNotificationConfig/list", params), `[]`)
-	equal(t, "1.0 delete", n.result(t, "1.0", "DeleteTaskPushNotificationConfig", params), `{}`)
-	equal(t, "0.3 delete", n.result(t, "0.3", "tasks/pushNotificationConfig/delete", params), `null`)
+	assert.Equal(t, "1.0 list", n.result(t, "1.0", "ListTaskPushNotificationConfigs", params), `{"configs":[]}`)
+	assert.Equal(t, "0.3 list", n.result(t, "0.3", "tasks/pushNotificationConfig/list", params), `[]`)
+	assert.Equal(t, "1.0 delete", n.result(t, "1.0", "DeleteTaskPushNotificationConfig", params), `{}`)
+	assert.Equal(t, "0.3 delete", n.result(t, "0.3", "tasks/pushNotificationConfig/delete", params), `null`)
 }
 
 func TestConfigAnswersGrowOnlyWithAnExtension(t *testing.T) {
@@ -104,85 +98,85 @@ func TestConfigAnswersGrowOnlyWithAnExtension(t *testing.T) {
 	n := startNode(t)
 	task := n.finishedTask(t)
 	config := `{"url":"` + n.webhook + `","id":"c","taskId":"` + task + `"}`
-	equal(t, "plain", n.result(t, "1.0", "CreateTaskPushNotificationConfig", config), config)
-	contains(t, n.result(t, "0.3", "tasks/pushNotificationConfig/get", `{"id":"`+task+`"}`, "X-A2A-Extensions", a2a.HealthExtension), `"id":"c","delivery":{`)
+	assert.Equal(t, "plain", n.result(t, "1.0", "CreateTaskPushNotificationConfig", config), config)
+	assert.Contains(t, "the answer", n.result(t, "0.3", "tasks/pushNotificationConfig/get", `{"id":"`+task+`"}`, "X-A2A-Extensions", a2a.HealthExtension), `"id":"c","delivery":{`)
 
 	n.result(t, "1.0", "CreateTaskPushNotificationConfig", strings.Replace(config, `"c"`, `"d"`, 1))
-	contains(t, n.result(t, "1.0", "ListTaskPushNotificationConfigs", `{"taskId":"`+task+`","pageSize":1}`), `}],"nextPageToken":"`)
+	assert.Contains(t, "the answer", n.result(t, "1.0", "ListTaskPushNotificationConfigs", `{"taskId":"`+task+`","pageSize":1}`), `}],"nextPageToken":"`)
 }
 
 func TestTheOfficial10ClientCallsEveryMethod(t *testing.T) {
 	t.Parallel()
 	n, ctx := startNode(t), t.Context()
 	card := parse[sdk.AgentCard](t, n.result(t, "1.0", "GetExtendedAgentCard", "{}"))
-	client := must(a2aclient.NewFromCard(ctx, &card))
+	client := assert.Must(a2aclient.NewFromCard(ctx, &card))
 	send := func(text string) *sdk.SendMessageRequest {
 		return &sdk.SendMessageRequest{Message: sdk.NewMessage(sdk.MessageRoleUser, sdk.NewTextPart(text))}
 	}
-	equal(t, "card", must(client.GetExtendedAgentCard(ctx, &sdk.GetExtendedAgentCardRequest{})).Name, "Node")
+	assert.Equal(t, "card", assert.Must(client.GetExtendedAgentCard(ctx, &sdk.GetExtendedAgentCardRequest{})).Name, "Node")
 
 	var last sdk.Event
 	for event, err := range client.SendStreamingMessage(ctx, send("hello")) {
-		last = must(event, err)
+		last = assert.Must(event, err)
 	}
-	equal(t, "streamed", last.(*sdk.TaskStatusUpdateEvent).Status.State, sdk.TaskStateCompleted)
+	assert.Equal(t, "streamed", last.(*sdk.TaskStatusUpdateEvent).Status.State, sdk.TaskStateCompleted)
 
-	id := must(client.SendMessage(ctx, send(agents.Ask))).TaskInfo().TaskID
-	equal(t, "state", must(client.GetTask(ctx, &sdk.GetTaskRequest{ID: id})).Status.State, sdk.TaskStateInputRequired)
-	page := must(client.ListTasks(ctx, &sdk.ListTasksRequest{PageSize: 1}))
-	equal(t, "page", []any{len(page.Tasks), page.TotalSize, page.NextPageToken != ""}, []any{1, 2, true})
+	id := assert.Must(client.SendMessage(ctx, send(agents.Ask))).TaskInfo().TaskID
+	assert.Equal(t, "state", assert.Must(client.GetTask(ctx, &sdk.GetTaskRequest{ID: id})).Status.State, sdk.TaskStateInputRequired)
+	page := assert.Must(client.ListTasks(ctx, &sdk.ListTasksRequest{PageSize: 1}))
+	assert.Equal(t, "page", []any{len(page.Tasks), page.TotalSize, page.NextPageToken != ""}, []any{1, 2, true})
 
 	want := &sdk.PushConfig{TaskID: id, ID: "c", URL: n.webhook}
-	equal(t, "create", must(client.CreateTaskPushConfig(ctx, &sdk.PushConfig{TaskID: id, ID: "c", URL: n.webhook, Token: "secret"})), want)
-	equal(t, "list", must(client.ListTaskPushConfigs(ctx, &sdk.ListTaskPushConfigRequest{TaskID: id})), []*sdk.PushConfig{want})
-	equal(t, "delete", client.DeleteTaskPushConfig(ctx, &sdk.DeleteTaskPushConfigRequest{TaskID: id, ID: "c"}), nil)
+	assert.Equal(t, "create", assert.Must(client.CreateTaskPushConfig(ctx, &sdk.PushConfig{TaskID: id, ID: "c", URL: n.webhook, Token: "secret"})), want)
+	assert.Equal(t, "list", assert.Must(client.ListTaskPushConfigs(ctx, &sdk.ListTaskPushConfigRequest{TaskID: id})), []*sdk.PushConfig{want})
+	assert.Equal(t, "delete", client.DeleteTaskPushConfig(ctx, &sdk.DeleteTaskPushConfigRequest{TaskID: id, ID: "c"}), nil)
 	_, err := client.GetTaskPushConfig(ctx, &sdk.GetTaskPushConfigRequest{TaskID: id, ID: "c"})
-	equal(t, "get after delete", errors.Is(err, sdk.ErrTaskNotFound), true)
+	assert.Equal(t, "get after delete", errors.Is(err, sdk.ErrTaskNotFound), true)
 
 	for event, err := range client.SubscribeToTask(ctx, &sdk.SubscribeToTaskRequest{ID: id}) {
-		last = must(event, err)
+		last = assert.Must(event, err)
 		if _, first := last.(*sdk.Task); first {
-			must(client.CancelTask(ctx, &sdk.CancelTaskRequest{ID: id}))
+			assert.Must(client.CancelTask(ctx, &sdk.CancelTaskRequest{ID: id}))
 		}
 	}
-	equal(t, "subscribed", last.(*sdk.TaskStatusUpdateEvent).Status.State, sdk.TaskStateCanceled)
+	assert.Equal(t, "subscribed", last.(*sdk.TaskStatusUpdateEvent).Status.State, sdk.TaskStateCanceled)
 }
 
 func TestTheOfficial03ClientCallsEveryMethod(t *testing.T) {
 	t.Parallel()
 	n, ctx := startNode(t), t.Context()
 	card := parse[legacy.AgentCard](t, n.result(t, "0.3", "agent/getAuthenticatedExtendedCard", "{}"))
-	client := must(legacyclient.NewFromCard(ctx, &card))
+	client := assert.Must(legacyclient.NewFromCard(ctx, &card))
 	send := func(text string) *legacy.MessageSendParams {
 		return &legacy.MessageSendParams{Message: legacy.NewMessage(legacy.MessageRoleUser, legacy.TextPart{Text: text})}
 	}
-	equal(t, "card", must(client.GetAgentCard(ctx)).URL, n.url)
+	assert.Equal(t, "card", assert.Must(client.GetAgentCard(ctx)).URL, n.url)
 
 	var last legacy.Event
 	for event, err := range client.SendStreamingMessage(ctx, send("hello")) {
-		last = must(event, err)
+		last = assert.Must(event, err)
 	}
-	equal(t, "streamed", last.(*legacy.TaskStatusUpdateEvent).Final, true)
+	assert.Equal(t, "streamed", last.(*legacy.TaskStatusUpdateEvent).Final, true)
 
-	id := must(client.SendMessage(ctx, send(agents.Ask))).TaskInfo().TaskID
-	equal(t, "state", must(client.GetTask(ctx, &legacy.TaskQueryParams{ID: id})).Status.State, legacy.TaskStateInputRequired)
-	page := must(client.ListTasks(ctx, &legacy.ListTasksRequest{PageSize: 1}))
-	equal(t, "page", []any{len(page.Tasks), page.TotalSize, page.NextPageToken != ""}, []any{1, 2, true})
+	id := assert.Must(client.SendMessage(ctx, send(agents.Ask))).TaskInfo().TaskID
+	assert.Equal(t, "state", assert.Must(client.GetTask(ctx, &legacy.TaskQueryParams{ID: id})).Status.State, legacy.TaskStateInputRequired)
+	page := assert.Must(client.ListTasks(ctx, &legacy.ListTasksRequest{PageSize: 1}))
+	assert.Equal(t, "page", []any{len(page.Tasks), page.TotalSize, page.NextPageToken != ""}, []any{1, 2, true})
 
 	want := &legacy.TaskPushConfig{TaskID: id, Config: legacy.PushConfig{ID: "c", URL: n.webhook}}
-	equal(t, "set", must(client.SetTaskPushConfig(ctx, want)), want)
-	equal(t, "list", must(client.ListTaskPushConfig(ctx, &legacy.ListTaskPushConfigParams{TaskID: id})), []*legacy.TaskPushConfig{want})
-	equal(t, "delete", client.DeleteTaskPushConfig(ctx, &legacy.DeleteTaskPushConfigParams{TaskID: id, ConfigID: "c"}), nil)
+	assert.Equal(t, "set", assert.Must(client.SetTaskPushConfig(ctx, want)), want)
+	assert.Equal(t, "list", assert.Must(client.ListTaskPushConfig(ctx, &legacy.ListTaskPushConfigParams{TaskID: id})), []*legacy.TaskPushConfig{want})
+	assert.Equal(t, "delete", client.DeleteTaskPushConfig(ctx, &legacy.DeleteTaskPushConfigParams{TaskID: id, ConfigID: "c"}), nil)
 	_, err := client.GetTaskPushConfig(ctx, &legacy.GetTaskPushConfigParams{TaskID: id})
-	equal(t, "get after delete", errors.Is(err, legacy.ErrTaskNotFound), true)
+	assert.Equal(t, "get after delete", errors.Is(err, legacy.ErrTaskNotFound), true)
 
 	for event, err := range client.ResubscribeToTask(ctx, &legacy.TaskIDParams{ID: id}) {
-		last = must(event, err)
+		last = assert.Must(event, err)
 		if _, first := last.(*legacy.Task); first {
-			must(client.CancelTask(ctx, &legacy.TaskIDParams{ID: id}))
+			assert.Must(client.CancelTask(ctx, &legacy.TaskIDParams{ID: id}))
 		}
 	}
-	equal(t, "subscribed", last.(*legacy.TaskStatusUpdateEvent).Status.State, legacy.TaskStateCanceled)
+	assert.Equal(t, "subscribed", last.(*legacy.TaskStatusUpdateEvent).Status.State, legacy.TaskStateCanceled)
 }
 
 // BenchmarkGetTask measures the handler, the service and the store, without net/http's server.
@@ -200,7 +194,7 @@ func BenchmarkGetTask(b *testing.B) {
 				w.Body.Reset()
 				n.ServeHTTP(w, r)
 			}
-			equal(b, "code", answer(b, w).Error.Code, 0)
+			assert.Equal(b, "code", answer(b, w).Error.Code, 0)
 		})
 	}
 }

@@ -13,6 +13,7 @@ import (
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2apush/a2apush/a2a"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/jsonrpc"
 )
 
@@ -24,7 +25,7 @@ func TestAnErrorBeforeTheFirstEventIsPlainJSON(t *testing.T) {
 	}}, jsonrpc.Options{})
 	for version, names := range versions {
 		w := post(h, rpc("1", names.stream, hello), "A2A-Version", version)
-		equal(t, version, []any{w.Header().Get("Content-Type"), answer(t, w).Error.Code}, []any{"application/json", -32004})
+		assert.Equal(t, version, []any{w.Header().Get("Content-Type"), answer(t, w).Error.Code}, []any{"application/json", -32004})
 	}
 }
 
@@ -38,13 +39,13 @@ func TestALaterErrorIsTheLastEvent(t *testing.T) {
 			fail(yield)
 		}}, jsonrpc.Options{})
 		w := post(h, rpc("1.50", "SendStreamingMessage", hello))
-		equal(t, "answer", []any{w.Code, w.Header().Get("Content-Type")}, []any{200, "text/event-stream"})
+		assert.Equal(t, "answer", []any{w.Code, w.Header().Get("Content-Type")}, []any{200, "text/event-stream"})
 		var got []any
 		for event := range strings.SplitSeq(strings.TrimSuffix(w.Body.String(), "\n\n"), "\n\n") {
 			r := parse[response](t, strings.TrimPrefix(event, "data: "))
 			got = append(got, string(r.ID), r.Error.Code)
 		}
-		equal(t, "events", got, []any{"1.50", 0, "1.50", code})
+		assert.Equal(t, "events", got, []any{"1.50", 0, "1.50", code})
 	}
 }
 
@@ -68,7 +69,7 @@ func overBothProtocols(t *testing.T, options jsonrpc.Options, events func(contex
 				t.Fatal(err)
 			}
 			defer resp.Body.Close()
-			equal(t, "status", resp.StatusCode, http.StatusOK)
+			assert.Equal(t, "status", resp.StatusCode, http.StatusOK)
 			client(t, resp.Body)
 			select {
 			case <-ended:
@@ -86,8 +87,8 @@ func TestAQuietStreamGetsHeartbeatsUntilTheClientLeaves(t *testing.T) {
 	}, func(t *testing.T, body io.ReadCloser) {
 		lines := bufio.NewScanner(body)
 		for _, want := range []string{`"text":"hi"`, "", ": heartbeat", "", ": heartbeat"} {
-			equal(t, "a line", lines.Scan(), true)
-			contains(t, lines.Text(), want)
+			assert.Equal(t, "a line", lines.Scan(), true)
+			assert.Contains(t, "the answer", lines.Text(), want)
 		}
 		body.Close()
 	})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/redistest"
 	"github.com/a2apush/a2apush/store"
 	"github.com/a2apush/a2apush/store/storetest"
@@ -13,7 +14,7 @@ func TestSentinel(t *testing.T) {
 	t.Parallel()
 	sentinel := redistest.NewSentinel(t)
 	storetest.Run(t, func(t *testing.T) store.Backend {
-		must(t, flush(t.Context(), sentinel.Client()))
+		assert.NoError(t, flush(t.Context(), sentinel.Client()))
 		return open(t, sentinel.URL())
 	})
 
@@ -21,7 +22,7 @@ func TestSentinel(t *testing.T) {
 		s := open(t, sentinel.URL())
 		heard := listen(t, s)
 		storetest.Apply(t, s, increment(key)...)
-		must(t, sentinel.Failover())
+		assert.NoError(t, sentinel.Failover())
 		sentinel.Sentinels[0].Kill()
 		awaitCommits(t, s)
 		expectHeard(t, heard, "")
@@ -40,14 +41,14 @@ func TestNothingIsAcknowledgedWithoutTheReplica(t *testing.T) {
 	}
 	storetest.Apply(t, replayed, increment(key)...)
 
-	must(t, sentinel.Replica().Pause())
+	assert.NoError(t, sentinel.Replica().Pause())
 	proxy.DropReplies(1)
 	storetest.Expect(t, replayed.Commit(t.Context(), []store.Commit{storetest.Writing(storetest.Put(key, 1, "v"))}), store.ErrUnavailable)
 	storetest.Expect(t, guardOnly.Commit(t.Context(), []store.Commit{storetest.Guarded(key, 1)}), store.ErrUnavailable)
 	awaitPing(t, guardOnly, store.ErrUnavailable)
 	expectCount(t, guardOnly, key, 1)
 
-	must(t, sentinel.Replica().Resume())
+	assert.NoError(t, sentinel.Replica().Resume())
 	awaitCommits(t, guardOnly)
 	awaitPing(t, guardOnly, nil)
 }
@@ -56,7 +57,7 @@ func TestCluster(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.NewCluster(t)
 	storetest.Run(t, func(t *testing.T) store.Backend {
-		must(t, cluster.Client().ForEachMaster(t.Context(), flush))
+		assert.NoError(t, cluster.Client().ForEachMaster(t.Context(), flush))
 		return open(t, cluster.URL())
 	})
 
@@ -65,7 +66,7 @@ func TestCluster(t *testing.T) {
 	var partitions [3]int
 	for p := range store.Partitions {
 		_, shard, err := cluster.Locate(fmt.Sprintf("{%02d}", p))
-		must(t, err)
+		assert.NoError(t, err)
 		keys[shard] = store.Key{Owner: storetest.OwnerIn(p), Name: "k"}
 		partitions[shard]++
 	}
@@ -83,7 +84,7 @@ func TestCluster(t *testing.T) {
 	t.Run("SlotMigration", func(t *testing.T) {
 		k := keys[2]
 		storetest.Apply(t, s, storetest.Writing(storetest.Add(k, 1), store.Write{Op: store.OpInsert, Key: k}))
-		must(t, cluster.MigrateSlot(fmt.Sprintf("{%02d}", store.PartitionOf(k.Owner)), func() {
+		assert.NoError(t, cluster.MigrateSlot(fmt.Sprintf("{%02d}", store.PartitionOf(k.Owner)), func() {
 			storetest.Expect(t, s.Commit(t.Context(), append(increment(k), storetest.Guarded(keys[0], 0))), store.ErrUnavailable, nil)
 			expectCount(t, s, k, 1)
 			if count, err := s.Count(t.Context(), store.Range{Owner: k.Owner, To: "z"}); count != 1 || err != nil {
@@ -95,7 +96,7 @@ func TestCluster(t *testing.T) {
 	})
 
 	t.Run("Failover", func(t *testing.T) {
-		must(t, cluster.Failover(1))
+		assert.NoError(t, cluster.Failover(1))
 		awaitCommits(t, s)
 		expectCount(t, s, keys[1], 1)
 

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/redistest"
 	"github.com/a2apush/a2apush/store"
 	"github.com/a2apush/a2apush/store/storetest"
@@ -57,18 +58,18 @@ func TestDelayedCallIsVoid(t *testing.T) {
 
 func TestDelayedCallOfRefusedCommitIsVoid(t *testing.T) {
 	s, proxy, server := proxied(t)
-	must(t, server.Client().ConfigSet(t.Context(), "maxmemory", "1").Err())
+	assert.NoError(t, server.Client().ConfigSet(t.Context(), "maxmemory", "1").Err())
 	deliver := proxy.DelayCall()
 	storetest.Expect(t, s.Commit(t.Context(), increment(key)), store.ErrFull)
-	must(t, server.Client().ConfigSet(t.Context(), "maxmemory", "0").Err())
-	must(t, s.Close())
+	assert.NoError(t, server.Client().ConfigSet(t.Context(), "maxmemory", "0").Err())
+	assert.NoError(t, s.Close())
 	deliver()
 	expectCount(t, open(t, server.URL()), key, 1)
 }
 
 func TestFullRedisStillDrains(t *testing.T) {
 	s, proxy, server := proxied(t)
-	must(t, server.Client().ConfigSet(t.Context(), "maxmemory", "8mb").Err())
+	assert.NoError(t, server.Client().ConfigSet(t.Context(), "maxmemory", "8mb").Err())
 	large := strings.Repeat("x", 1<<20)
 	filler := store.Key{Owner: key.Owner, Name: "filler"}
 	for i := range 12 {
@@ -103,31 +104,31 @@ func TestResumesAfterFaults(t *testing.T) {
 	heard := listen(t, s)
 	storetest.Apply(t, s, increment(key)...)
 
-	must(t, server.Client().ScriptFlush(t.Context()).Err())
+	assert.NoError(t, server.Client().ScriptFlush(t.Context()).Err())
 	storetest.Apply(t, s, increment(key)...)
 
 	server.Kill()
 	storetest.Expect(t, s.Commit(t.Context(), increment(key)), store.ErrUnavailable)
 	_, err := s.Get(t.Context(), []store.Key{key})
 	storetest.Expect(t, []error{err, s.Ping(t.Context())}, store.ErrUnavailable, store.ErrUnavailable)
-	must(t, server.Restart())
+	assert.NoError(t, server.Restart())
 	awaitCommits(t, s)
 	expectHeard(t, heard, "")
 	expectCount(t, s, key, 2)
 
 	host, port, _ := strings.Cut(server.Addr(), ":")
-	must(t, server.Client().Do(t.Context(), "replicaof", host, port).Err())
+	assert.NoError(t, server.Client().Do(t.Context(), "replicaof", host, port).Err())
 	storetest.Expect(t, append(s.Commit(t.Context(), increment(key)), s.Ping(t.Context())), store.ErrUnavailable, store.ErrUnavailable)
-	must(t, server.Client().Do(t.Context(), "replicaof", "no", "one").Err())
+	assert.NoError(t, server.Client().Do(t.Context(), "replicaof", "no", "one").Err())
 	awaitPing(t, s, nil)
 	expectCount(t, s, key, 2)
 }
 
 func TestFrozenServer(t *testing.T) {
 	s, _, server := proxied(t)
-	must(t, server.Pause())
+	assert.NoError(t, server.Pause())
 	storetest.Expect(t, s.Commit(t.Context(), increment(key)), store.ErrUnavailable)
-	must(t, server.Resume())
+	assert.NoError(t, server.Resume())
 	awaitCommits(t, s)
 	if got := storetest.Counter(t, s, key); got > 2 {
 		t.Fatalf("two attempts at one commit counted %d", got-1)
@@ -164,7 +165,7 @@ func TestNodesRacingForOneRecord(t *testing.T) {
 			return nil
 		})
 	}
-	must(t, racers.Wait())
+	assert.NoError(t, racers.Wait())
 	s := open(t, server.URL())
 	storetest.ExpectRecord(t, s, key, nodes*wins, "v")
 	expectCount(t, s, key, tries.Load())
@@ -191,11 +192,11 @@ func TestHints(t *testing.T) {
 func TestLeavesNoKeysBehind(t *testing.T) {
 	t.Parallel()
 	server := redistest.New(t)
-	must(t, server.Client().HSet(t.Context(), "a2apush:receipts", "crashed-long-ago", "7 0 1000").Err())
+	assert.NoError(t, server.Client().HSet(t.Context(), "a2apush:receipts", "crashed-long-ago", "7 0 1000").Err())
 	s := open(t, server.URL())
 	storetest.Apply(t, s, increment(key)...)
 	storetest.Apply(t, s, storetest.Writing(storetest.Add(key, -1)))
-	must(t, s.Close())
+	assert.NoError(t, s.Close())
 	if keys, err := server.Client().Keys(t.Context(), "*").Result(); err != nil || len(keys) > 0 {
 		t.Fatalf("left %q, %v", keys, err)
 	}

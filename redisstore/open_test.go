@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/needs"
 	"github.com/a2apush/a2apush/internal/testkit/redistest"
 	"github.com/a2apush/a2apush/redisstore"
@@ -45,12 +46,12 @@ func TestVolatileRedisIsRefusedWithTheCure(t *testing.T) {
 		t.Fatal(err)
 	}
 	s, openErr := redisstore.Open(t.Context(), redisstore.Options{URL: server.URL(), Volatile: true})
-	must(t, errors.Join(openErr, s.Close()))
+	assert.NoError(t, errors.Join(openErr, s.Close()))
 
 	cure := strings.Fields(strings.Split(err.Error(), "`")[1])
-	must(t, exec.Command(cure[0], cure[1:]...).Run())
+	assert.NoError(t, exec.Command(cure[0], cure[1:]...).Run())
 	open(t, server.URL())
-	must(t, server.Client().ConfigSet(t.Context(), "maxmemory-policy", "volatile-lru").Err())
+	assert.NoError(t, server.Client().ConfigSet(t.Context(), "maxmemory-policy", "volatile-lru").Err())
 	open(t, server.URL())
 }
 
@@ -61,7 +62,7 @@ func TestPasswordsAndPermissions(t *testing.T) {
 		{"acl", "setuser", "narrow", "on", ">secret", "~a2apush:*", "+@all"}, // and no channels
 		{"acl", "setuser", "lame", "on", ">secret", "~a2apush:*", "+@all", "-zrem"},
 	} {
-		must(t, server.Client().Do(t.Context(), user...).Err())
+		assert.NoError(t, server.Client().Do(t.Context(), user...).Err())
 	}
 	for _, login := range []string{":secret%2F%3F%23%40%25", ":secret/?#@%", "narrow:secret"} {
 		s := open(t, "redis://"+login+"@"+server.Addr())
@@ -85,7 +86,7 @@ func TestWrongKindOfServer(t *testing.T) {
 	refused(t, sentinel.Sentinels[0].URL(), "redis+sentinel://")
 	refused(t, sentinel.URL()+"-misspelt", "No such master")
 
-	must(t, sentinel.Sentinels[0].Client().Do(t.Context(), "acl", "setuser", "default", "resetpass", ">secret").Err())
+	assert.NoError(t, sentinel.Sentinels[0].Client().Do(t.Context(), "acl", "setuser", "default", "resetpass", ">secret").Err())
 	url := "redis+sentinel://" + sentinel.Sentinels[0].Addr() + "/" + redistest.MasterName
 	refused(t, url, "NOAUTH")
 	open(t, url+"/2?sentinel_password=secret")
@@ -94,11 +95,11 @@ func TestWrongKindOfServer(t *testing.T) {
 func TestTLSAndSocket(t *testing.T) {
 	t.Parallel()
 	dir, err := os.MkdirTemp("", "redis") // short enough for a socket's path
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
+	assert.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, os.RemoveAll(dir)) })
 	certificate, private := writeCertificate(t, dir)
 	port, err := redistest.FreePort()
-	must(t, err)
+	assert.NoError(t, err)
 	socket := filepath.Join(dir, "socket")
 	server := redistest.New(t, "--unixsocket", socket, "--tls-port", strconv.Itoa(port),
 		"--tls-cert-file", certificate, "--tls-key-file", private, "--tls-ca-cert-file", certificate)
@@ -112,15 +113,15 @@ func TestTLSAndSocket(t *testing.T) {
 
 func writeCertificate(t *testing.T, dir string) (certificateFile, keyFile string) {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	assert.NoError(t, err)
 	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}
 	template.Subject.CommonName = "redis"
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
-	must(t, err)
+	assert.NoError(t, err)
 	encoded, err := x509.MarshalPKCS8PrivateKey(private)
-	must(t, err)
+	assert.NoError(t, err)
 	certificateFile, keyFile = filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
-	must(t, os.WriteFile(certificateFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), 0o600))
-	must(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded}), 0o600))
+	assert.NoError(t, os.WriteFile(certificateFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), 0o600))
+	assert.NoError(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded}), 0o600))
 	return certificateFile, keyFile
 }

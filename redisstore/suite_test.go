@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/redistest"
 	"github.com/a2apush/a2apush/redisstore"
 	"github.com/a2apush/a2apush/store"
@@ -20,16 +21,9 @@ var key = store.Key{Owner: "owner", Name: "k"}
 func open(t testing.TB, url string) *redisstore.Store {
 	t.Helper()
 	s, err := redisstore.Open(t.Context(), redisstore.Options{URL: url, Replicas: -1})
-	must(t, err)
-	t.Cleanup(func() { must(t, s.Close()) })
+	assert.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, s.Close()) })
 	return s
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func awaitPing(t *testing.T, s store.Backend, want error) {
@@ -93,7 +87,7 @@ func TestStandalone(t *testing.T) {
 	t.Parallel()
 	server := redistest.New(t)
 	storetest.Run(t, func(t *testing.T) store.Backend {
-		must(t, flush(t.Context(), server.Client()))
+		assert.NoError(t, flush(t.Context(), server.Client()))
 		return open(t, server.URL())
 	})
 }

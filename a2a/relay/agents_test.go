@@ -14,6 +14,7 @@ import (
 
 	"github.com/a2apush/a2apush/a2a/relay"
 	"github.com/a2apush/a2apush/internal/testkit/agents"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 )
 
 // fronted is a real agent behind a node.
@@ -68,11 +69,11 @@ func relaysATask(t *testing.T, f fronted) {
 	if !f.streaming && !strings.Contains(got, "working") { // A poll may miss it.
 		got = strings.Replace(got, "submitted", "submitted, working", 1)
 	}
-	equal(t, "events", got, "submitted, working, =echo: hello, completed")
-	equal(t, "failure", describe(f.node.as("a").send(say(agents.Fail))), "failed(it broke)")
+	assert.Equal(t, "events", got, "submitted, working, =echo: hello, completed")
+	assert.Equal(t, "failure", describe(f.node.as("a").send(say(agents.Fail))), "failed(it broke)")
 
 	streamed := slices.ContainsFunc(f.Requests(), func(r agents.Request) bool { return strings.Contains(strings.ToLower(r.Method), "stream") })
-	equal(t, "streamed", streamed, f.streaming)
+	assert.Equal(t, "streamed", streamed, f.streaming)
 }
 
 func relaysADirectReply(t *testing.T, f fronted) {
@@ -84,8 +85,8 @@ func relaysADirectReply(t *testing.T, f fronted) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		equal(t, "reply", describe(event), "message(echo: reply)")
-		equal(t, "ids", event.TaskInfo(), sdk.TaskInfo{ContextID: "chat"})
+		assert.Equal(t, "reply", describe(event), "message(echo: reply)")
+		assert.Equal(t, "ids", event.TaskInfo(), sdk.TaskInfo{ContextID: "chat"})
 		upstreams = append(upstreams, f.lastMessage().ContextID)
 	}
 	if upstreams[0] != "" || upstreams[1] == "" || upstreams[1] == "chat" || upstreams[2] != upstreams[1] {
@@ -96,18 +97,18 @@ func relaysADirectReply(t *testing.T, f fronted) {
 func relaysFollowUps(t *testing.T, f fronted) {
 	a := f.node.as("a")
 	task := a.send(say(agents.Ask))
-	equal(t, "first answer", describe(task), "input_required(which one?)")
-	equal(t, "second answer", describe(a.send(answer(task, agents.Ask))), "input_required(which one?)")
+	assert.Equal(t, "first answer", describe(task), "input_required(which one?)")
+	assert.Equal(t, "second answer", describe(a.send(answer(task, agents.Ask))), "input_required(which one?)")
 	want := "ask, which one?, ask, which one?, blue"
 	if f.sdk != agents.GoV2 {
-		equal(t, "third answer", describe(a.send(answer(task, agents.Auth))), "auth_required(sign in)")
+		assert.Equal(t, "third answer", describe(a.send(answer(task, agents.Auth))), "auth_required(sign in)")
 		want = "ask, which one?, ask, which one?, auth, sign in, blue"
 	}
 	task = a.send(answer(task, "blue"))
-	equal(t, "last answer", describe(task), "completed [echo: blue]")
-	equal(t, "history", history(task), want)
+	assert.Equal(t, "last answer", describe(task), "completed [echo: blue]")
+	assert.Equal(t, "history", history(task), want)
 
-	shown, sent := string(must(json.Marshal(task))), f.lastMessage()
+	shown, sent := string(assert.Must(json.Marshal(task))), f.lastMessage()
 	for _, id := range []string{sent.TaskID, sent.ContextID, sent.ID} {
 		if strings.Contains(shown, id) {
 			t.Errorf("the upstream's id %q is in the task: %s", id, shown)
@@ -122,8 +123,8 @@ func relaysUpdatesAndChunks(t *testing.T, f fronted) {
 		numbers = append(numbers, strconv.Itoa(i+1))
 	}
 	a := f.node.as("a")
-	equal(t, "history", history(a.send(say(agents.Updates(count)))), agents.Updates(count)+", "+strings.Join(numbers, ", "))
-	equal(t, "task", describe(a.send(say(agents.Chunks(count)))), "completed ["+strings.Join(numbers, " ")+"]")
+	assert.Equal(t, "history", history(a.send(say(agents.Updates(count)))), agents.Updates(count)+", "+strings.Join(numbers, ", "))
+	assert.Equal(t, "task", describe(a.send(say(agents.Chunks(count)))), "completed ["+strings.Join(numbers, " ")+"]")
 }
 
 func keepsCallersApart(t *testing.T, f fronted) {
@@ -134,15 +135,15 @@ func keepsCallersApart(t *testing.T, f fronted) {
 
 	own := say(agents.Reply)
 	own.ContextID, own.ReferenceTasks = task.ContextID, []sdk.TaskID{task.ID}
-	must(a.try(&sdk.SendMessageRequest{Message: own}))
+	assert.Must(a.try(&sdk.SendMessageRequest{Message: own}))
 	first := f.lastMessage()
-	equal(t, "the owner's context", first.ContextID, theirs.ContextID)
-	equal(t, "the owner's references", strings.Join(first.ReferenceTasks, " "), theirs.TaskID)
+	assert.Equal(t, "the owner's context", first.ContextID, theirs.ContextID)
+	assert.Equal(t, "the owner's references", strings.Join(first.ReferenceTasks, " "), theirs.TaskID)
 
 	for _, contextID := range []string{task.ContextID, theirs.ContextID} {
 		other := *own
 		other.ContextID, other.ReferenceTasks = contextID, []sdk.TaskID{task.ID, sdk.TaskID(theirs.TaskID)}
-		must(b.try(&sdk.SendMessageRequest{Message: &other}))
+		assert.Must(b.try(&sdk.SendMessageRequest{Message: &other}))
 		if got := f.lastMessage(); got.ContextID != "" || len(got.ReferenceTasks) > 0 || got.ID == first.ID {
 			t.Errorf("another caller's message went upstream as %+v", got)
 		}
@@ -161,10 +162,10 @@ func forwardsCancels(t *testing.T, f fronted) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		equal(t, "state", task.Status.State, sdk.TaskStateCanceled)
+		assert.Equal(t, "state", task.Status.State, sdk.TaskStateCanceled)
 	}
 	cancels := slices.DeleteFunc(f.Requests(), func(r agents.Request) bool { return !strings.Contains(strings.ToLower(r.Method), "cancel") })
-	equal(t, "cancels sent upstream", len(cancels), 2)
+	assert.Equal(t, "cancels sent upstream", len(cancels), 2)
 }
 
 func outlastsInterruptions(t *testing.T, f fronted) {
@@ -174,19 +175,19 @@ func outlastsInterruptions(t *testing.T, f fronted) {
 	f.node.start()
 	cut := a.hold()
 	signIn := a.send(say(agents.AuthHold))
-	equal(t, "state", describe(signIn), "auth_required(sign in)")
+	assert.Equal(t, "state", describe(signIn), "auth_required(sign in)")
 	sent := 3
 	if f.sdk == agents.GoV2 {
 		sent++
-		contains(t, "a refused follow-up", describe(a.send(answer(signIn, "done"))), "auth_required(The last message was not taken", "sign in")
+		assert.Contains(t, "a refused follow-up", describe(a.send(answer(signIn, "done"))), "auth_required(The last message was not taken", "sign in")
 	}
 	f.CutConnections()
 	f.Release()
 
-	equal(t, "after a restart", describe(a.finished(restarted)), "completed [before after]")
-	equal(t, "after a broken stream", describe(a.finished(cut)), "completed [before after]")
-	equal(t, "after signing in elsewhere", describe(a.finished(signIn.ID)), "completed [echo: auth-hold]")
-	equal(t, "messages sent upstream", len(f.Messages())-before, sent)
+	assert.Equal(t, "after a restart", describe(a.finished(restarted)), "completed [before after]")
+	assert.Equal(t, "after a broken stream", describe(a.finished(cut)), "completed [before after]")
+	assert.Equal(t, "after signing in elsewhere", describe(a.finished(signIn.ID)), "completed [echo: auth-hold]")
+	assert.Equal(t, "messages sent upstream", len(f.Messages())-before, sent)
 }
 
 func keepsCallersSecrets(t *testing.T, f fronted) {

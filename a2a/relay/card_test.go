@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/a2apush/a2apush/a2a/relay"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 )
 
 // site is a loopback server with a 0.3 card and endpoints that reply with their own path.
@@ -64,7 +65,7 @@ func (s *site) sent() string {
 
 func ask(options relay.Options) (string, error) {
 	options.Header, options.Logger = http.Header{"x-key": {" the-secret "}}, cmp.Or(options.Logger, quiet)
-	return new(record).run(must(relay.New(options)).Execute, say("go"), time.Minute)
+	return new(record).run(assert.Must(relay.New(options)).Execute, say("go"), time.Minute)
 }
 
 func TestFindsTheEndpoint(t *testing.T) {
@@ -95,7 +96,7 @@ func TestFindsTheEndpoint(t *testing.T) {
 			if want := "message(" + c.want + ")"; got != want {
 				t.Errorf("got %q, %v; want %q", got, err, want)
 			}
-			equal(t, "credentials", s.sent(), strings.Repeat("the-secret", len(s.credentials)))
+			assert.Equal(t, "credentials", s.sent(), strings.Repeat("the-secret", len(s.credentials)))
 		})
 	}
 }
@@ -105,9 +106,9 @@ func TestTheCredentialStaysOnItsOrigin(t *testing.T) {
 	t.Run("a card for another service", func(t *testing.T) {
 		named, other := startSite(t), startSite(t, "/rpc")
 		named.serveCard("/card.json", other.URL+"/rpc")
-		equal(t, "reply", must(ask(relay.Options{URL: "user:password@" + named.Listener.Addr().String() + "/card.json?code=1"})), "message(/rpc)")
-		contains(t, "credentials at the named origin", named.sent(), "the-secret", "Basic dXNlcjpwYXNzd29yZA==", "code=1")
-		equal(t, "credentials elsewhere", other.sent(), "")
+		assert.Equal(t, "reply", assert.Must(ask(relay.Options{URL: "user:password@" + named.Listener.Addr().String() + "/card.json?code=1"})), "message(/rpc)")
+		assert.Contains(t, "credentials at the named origin", named.sent(), "the-secret", "Basic dXNlcjpwYXNzd29yZA==", "code=1")
+		assert.Equal(t, "credentials elsewhere", other.sent(), "")
 	})
 	for _, path := range []string{"GET /.well-known/", "POST /rpc"} {
 		t.Run("a redirect of "+path, func(t *testing.T) {
@@ -120,8 +121,8 @@ func TestTheCredentialStaysOnItsOrigin(t *testing.T) {
 			if _, err := ask(relay.Options{URL: named.URL + "?code=in-the-query", Logger: slog.New(slog.NewTextHandler(&log, nil))}); err == nil {
 				t.Error("the redirect gave no error")
 			}
-			equal(t, "requests elsewhere", len(other.credentials), 0)
-			contains(t, "log", log.String(), "the redirect to "+other.URL+" is not followed")
+			assert.Equal(t, "requests elsewhere", len(other.credentials), 0)
+			assert.Contains(t, "log", log.String(), "the redirect to "+other.URL+" is not followed")
 			if strings.Contains(log.String(), "the-secret") || strings.Contains(log.String(), "in-the-query") {
 				t.Errorf("a secret is in the log: %s", &log)
 			}
@@ -133,21 +134,21 @@ func TestCardIsADescriptionOnly(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, "/rpc")
 	s.serveCard("/.well-known/agent.json", "/rpc")
-	fronting := must(relay.New(relay.Options{URL: s.URL, Logger: quiet}))
-	card := must(fronting.Card(t.Context()))
+	fronting := assert.Must(relay.New(relay.Options{URL: s.URL, Logger: quiet}))
+	card := assert.Must(fronting.Card(t.Context()))
 	if card.Name != "Site" || card.Skills[0].ID != "s" || card.Skills[0].SecurityRequirements != nil || card.SupportedInterfaces != nil ||
 		card.SecuritySchemes != nil || card.SecurityRequirements != nil || card.Signatures != nil || card.Capabilities.ExtendedAgentCard {
 		t.Errorf("card = %+v", card)
 	}
 	for range 3 {
-		must(new(record).run(fronting.Execute, say("go"), time.Minute))
+		assert.Must(new(record).run(fronting.Execute, say("go"), time.Minute))
 	}
-	equal(t, "connections", len(s.peers), 1)
+	assert.Equal(t, "connections", len(s.peers), 1)
 
 	card.Skills[0].ID = "changed"
 	s.Close()
 	_, _ = new(record).run(fronting.Execute, say("go"), time.Minute) // Its failure puts the card in doubt.
-	equal(t, "skill while the upstream is down", must(fronting.Card(t.Context())).Skills[0].ID, "s")
+	assert.Equal(t, "skill while the upstream is down", assert.Must(fronting.Card(t.Context())).Skills[0].ID, "s")
 }
 
 func TestUnusableCards(t *testing.T) {
@@ -160,8 +161,8 @@ func TestUnusableCards(t *testing.T) {
 	} {
 		s := startSite(t)
 		s.mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) })
-		_, err := must(relay.New(relay.Options{URL: s.URL, Logger: quiet})).Card(t.Context())
-		contains(t, "error", fmt.Sprint(err), want)
+		_, err := assert.Must(relay.New(relay.Options{URL: s.URL, Logger: quiet})).Card(t.Context())
+		assert.Contains(t, "error", fmt.Sprint(err), want)
 	}
 }
 

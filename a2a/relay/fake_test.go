@@ -21,6 +21,7 @@ import (
 
 	"github.com/a2apush/a2apush/a2a"
 	"github.com/a2apush/a2apush/a2a/relay"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 )
 
 // fake is a misbehaving upstream. It serves HTTP over pipes, so that it runs on a fake clock.
@@ -53,7 +54,7 @@ func startFake(t *testing.T, streaming bool, methods map[string]http.HandlerFunc
 			return
 		}
 		call := received{header: r.Header}
-		_ = json.Unmarshal(must(io.ReadAll(r.Body)), &call)
+		_ = json.Unmarshal(assert.Must(io.ReadAll(r.Body)), &call)
 		f.mu.Lock()
 		f.calls = append(f.calls, call)
 		handler := f.methods[call.Method]
@@ -68,7 +69,7 @@ func startFake(t *testing.T, streaming bool, methods map[string]http.HandlerFunc
 		_ = server.Close()
 		time.Sleep(2 * time.Hour) // Every wait in the background ends.
 	})
-	f.relay = must(relay.New(relay.Options{
+	f.relay = assert.Must(relay.New(relay.Options{
 		URL: "http://127.0.0.1", Header: http.Header{"Authorization": {"Bearer operators-secret"}}, Logger: quiet,
 		HTTPClient: &http.Client{Transport: &http.Transport{DialContext: f.dial, IdleConnTimeout: time.Second}},
 	}))
@@ -167,7 +168,7 @@ func theirTask(state, note string, chunks ...string) string {
 	for _, chunk := range chunks {
 		task.Artifacts[0].Parts = append(task.Artifacts[0].Parts, sdk.NewTextPart(chunk))
 	}
-	return string(must(json.Marshal(task)))
+	return string(assert.Must(json.Marshal(task)))
 }
 
 func theirChunk(text string, appended bool) string {
@@ -227,7 +228,7 @@ func (r *record) run(job job, message *sdk.Message, limit time.Duration) (string
 			r.task = sdk.NewSubmittedTask(task, say("stored"))
 		}
 		if _, direct := event.(*sdk.Message); !direct {
-			r.task = must(a2aevent.ApplyShallowUpdate(r.task, event))
+			r.task = assert.Must(a2aevent.ApplyShallowUpdate(r.task, event))
 		}
 	}
 	return outline(events), nil

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 )
 
 const (
@@ -90,7 +92,7 @@ func TestFirstMessage(t *testing.T) {
 			if took := time.Since(began); took < c.earliest || took > c.earliest+2*time.Minute {
 				t.Errorf("took %v, want about %v", took, c.earliest)
 			}
-			equal(t, "messages sent", len(f.received("SendMessage"))+len(f.received("SendStreamingMessage")), 1)
+			assert.Equal(t, "messages sent", len(f.received("SendMessage"))+len(f.received("SendStreamingMessage")), 1)
 		})
 	}
 }
@@ -121,17 +123,17 @@ func TestFollowUp(t *testing.T) {
 		onFakeClock(t, c.name, func(t *testing.T) {
 			f := startFake(t, false, methods{"SendMessage": inTurn(asking, c.send), "GetTask": c.get})
 			task := &record{config: sdk.SendMessageConfig{ReturnImmediately: c.hasty}}
-			equal(t, "first events", must(task.run(f.relay.Execute, say("go"), day)), "submitted, input_required(which?)")
+			assert.Equal(t, "first events", assert.Must(task.run(f.relay.Execute, say("go"), day)), "submitted, input_required(which?)")
 			job, message := f.relay.Execute, say("blue")
 			if c.crash {
-				must(task.run(job, message, time.Second))
+				assert.Must(task.run(job, message, time.Second))
 				job, message = f.relay.Resume, nil
 			}
 			got, err := task.run(job, message, day)
 			if err != nil {
 				got += err.Error()
 			}
-			equal(t, "events", got, c.want)
+			assert.Equal(t, "events", got, c.want)
 			if sent := len(f.received("SendMessage")) - 1; sent > 1 || (sent == 0) != c.unsent {
 				t.Errorf("the follow-up was sent %d times", sent)
 			}
@@ -158,7 +160,7 @@ func TestCancel(t *testing.T) {
 	} {
 		onFakeClock(t, c.name, func(t *testing.T) {
 			f, task := startFake(t, false, methods{"SendMessage": asking, "CancelTask": c.cancel, "GetTask": c.get}), &record{}
-			must(task.run(f.relay.Execute, say("go"), day))
+			assert.Must(task.run(f.relay.Execute, say("go"), day))
 			got, err := task.run(f.relay.Cancel, nil, day)
 			if got != c.want || !errors.Is(err, c.kind) {
 				t.Errorf("got %q, %v; want %q, %v", got, err, c.want, c.kind)
@@ -169,11 +171,11 @@ func TestCancel(t *testing.T) {
 	onFakeClock(t, "before the upstream's id is known", func(t *testing.T) {
 		f := startFake(t, false, methods{"SendMessage": after(time.Minute, result(theirTask("WORKING", ""))), "CancelTask": canceled})
 		task := &record{config: sdk.SendMessageConfig{ReturnImmediately: true}}
-		equal(t, "events", must(task.run(f.relay.Execute, say("go"), 2*time.Second)), "submitted")
-		equal(t, "cancel's events", must(task.run(f.relay.Cancel, nil, day)), "canceled")
+		assert.Equal(t, "events", assert.Must(task.run(f.relay.Execute, say("go"), 2*time.Second)), "submitted")
+		assert.Equal(t, "cancel's events", assert.Must(task.run(f.relay.Cancel, nil, day)), "canceled")
 		time.Sleep(2 * time.Minute)
-		equal(t, "cancel", string(f.received("CancelTask")[0].Params), `{"id":"their-task","tenant":"acme"}`)
-		equal(t, "required extension", f.received("CancelTask")[0].header.Get("A2A-Extensions"), "urn:declared")
+		assert.Equal(t, "cancel", string(f.received("CancelTask")[0].Params), `{"id":"their-task","tenant":"acme"}`)
+		assert.Equal(t, "required extension", f.received("CancelTask")[0].header.Get("A2A-Extensions"), "urn:declared")
 	})
 }
 
@@ -181,12 +183,12 @@ func TestResume(t *testing.T) {
 	t.Parallel()
 	onFakeClock(t, "before the first answer", func(t *testing.T) {
 		f, task := startFake(t, false, methods{"SendMessage": hang}), &record{}
-		must(task.run(f.relay.Execute, say("go"), time.Second))
+		assert.Must(task.run(f.relay.Execute, say("go"), time.Second))
 		if task.Task() == nil {
 			t.Error("no marker was stored")
 		}
-		contains(t, "events", must(task.run(f.relay.Resume, nil, day)), unknown)
-		equal(t, "messages sent", len(f.received("SendMessage")), 1)
+		assert.Contains(t, "events", assert.Must(task.run(f.relay.Resume, nil, day)), unknown)
+		assert.Equal(t, "messages sent", len(f.received("SendMessage")), 1)
 	})
 	onFakeClock(t, "replaces a stored artifact, then appends", func(t *testing.T) {
 		f, task := startFake(t, true, methods{
@@ -194,10 +196,10 @@ func TestResume(t *testing.T) {
 			"GetTask": inTurn(result(theirTask("WORKING", "busy", "1")), result(theirTask("WORKING", "busy", "1", "2")),
 				result(theirTask("COMPLETED", "", "1", "2", "3"))),
 		}), &record{}
-		must(task.run(f.relay.Execute, say("go"), time.Second))
+		assert.Must(task.run(f.relay.Execute, say("go"), time.Second))
 		f.goDown()
 		time.AfterFunc(10*time.Minute, func() { f.down.Store(false) })
-		equal(t, "events", must(task.run(f.relay.Resume, nil, day)), "=1 2, +3, completed")
+		assert.Equal(t, "events", assert.Must(task.run(f.relay.Resume, nil, day)), "=1 2, +3, completed")
 	})
 }
 
@@ -211,7 +213,7 @@ func TestAnUpstreamThatIsDownIsAnError(t *testing.T) {
 				t.Errorf("got %q, %v", events, err)
 			}
 			f.down.Store(false)
-			equal(t, "events once it is up", must(new(record).run(f.relay.Execute, say("go"), day)), "submitted, completed")
+			assert.Equal(t, "events once it is up", assert.Must(new(record).run(f.relay.Execute, say("go"), day)), "submitted, completed")
 		}
 	})
 }
@@ -225,13 +227,13 @@ func TestWhatGoesUpstreamAndBack(t *testing.T) {
 			header: http.Header{"X-A2a-Extensions": {"urn:other, urn:declared"}},
 			config: sdk.SendMessageConfig{AcceptedOutputModes: []string{"text/csv"}, PushConfig: &sdk.PushConfig{URL: "https://hook.test", Token: "hook-token"}},
 		}
-		must(task.run(f.relay.Execute, sdk.NewMessage(sdk.MessageRoleUser, sdk.NewDataPart(json.Number("9007199254740997"))), day))
+		assert.Must(task.run(f.relay.Execute, sdk.NewMessage(sdk.MessageRoleUser, sdk.NewDataPart(json.Number("9007199254740997"))), day))
 
 		sent := f.received("SendMessage")[0]
-		contains(t, "params", string(sent.Params), "9007199254740997", `"returnImmediately":true`, `"tenant":"acme"`, "text/csv")
-		equal(t, "extensions", sent.header.Get("A2A-Extensions"), "urn:declared")
-		stored := string(must(json.Marshal(task.task)))
-		contains(t, "task", stored, "9007199254740993", "9007199254740995", `"referenceTaskIds":["our-task"]`)
+		assert.Contains(t, "params", string(sent.Params), "9007199254740997", `"returnImmediately":true`, `"tenant":"acme"`, "text/csv")
+		assert.Equal(t, "extensions", sent.header.Get("A2A-Extensions"), "urn:declared")
+		stored := string(assert.Must(json.Marshal(task.task)))
+		assert.Contains(t, "task", stored, "9007199254740993", "9007199254740995", `"referenceTaskIds":["our-task"]`)
 		if strings.Contains(string(sent.Params), "hook") || strings.Contains(string(sent.Params), "our-") || strings.Contains(stored, "their-") {
 			t.Errorf("something crossed over\nsent: %s\nstored: %s", sent.Params, stored)
 		}
@@ -242,9 +244,9 @@ func TestTheCardIsCachedAndRefreshed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := startFake(t, false, nil)
 		for i, want := range []int64{1, 1, 2, 2} {
-			must(f.relay.Card(t.Context()))
+			assert.Must(f.relay.Card(t.Context()))
 			time.Sleep(40 * time.Second)
-			equal(t, fmt.Sprint("fetches after call ", i+1), f.cards.Load(), want)
+			assert.Equal(t, fmt.Sprint("fetches after call ", i+1), f.cards.Load(), want)
 		}
 	})
 }

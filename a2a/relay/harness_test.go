@@ -6,7 +6,6 @@ import (
 	"iter"
 	"log/slog"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"github.com/a2apush/a2apush/a2a"
 	"github.com/a2apush/a2apush/a2a/relay"
 	"github.com/a2apush/a2apush/internal/testkit/agents"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/push"
 	"github.com/a2apush/a2apush/push/egress"
 	"github.com/a2apush/a2apush/push/keyring"
@@ -25,13 +25,6 @@ import (
 )
 
 var quiet = slog.New(slog.DiscardHandler)
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // node is the task service with a relay as its executor.
 type node struct {
@@ -43,7 +36,7 @@ type node struct {
 }
 
 func startNode(t *testing.T, options relay.Options) *node {
-	backend := must(embedded.OpenMemory())
+	backend := assert.Must(embedded.OpenMemory())
 	options.Logger = quiet
 	n := &node{t: t, options: options, backend: backend}
 	n.start()
@@ -56,11 +49,11 @@ func startNode(t *testing.T, options relay.Options) *node {
 
 func (n *node) start() {
 	ctx, cancel := context.WithCancel(context.Background())
-	db := must(store.Open(ctx, n.backend, store.Options{Poll: 20 * time.Millisecond, Retention: time.Hour, Logger: quiet}))
-	keys := must(keyring.Open(ctx, db, keyring.Options{MasterKey: make([]byte, 32), Issuer: "http://127.0.0.1"}))
-	pusher := push.New(push.Options{DB: db, Keys: keys, Egress: must(egress.New(egress.Options{}))})
+	db := assert.Must(store.Open(ctx, n.backend, store.Options{Poll: 20 * time.Millisecond, Retention: time.Hour, Logger: quiet}))
+	keys := assert.Must(keyring.Open(ctx, db, keyring.Options{MasterKey: make([]byte, 32), Issuer: "http://127.0.0.1"}))
+	pusher := push.New(push.Options{DB: db, Keys: keys, Egress: assert.Must(egress.New(egress.Options{}))})
 	n.service = a2a.New(a2a.Options{DB: db, Pusher: pusher})
-	n.service.Host(a2a.HostOptions{Executor: must(relay.New(n.options)), Profile: push.HostedProfile(), Grace: time.Second})
+	n.service.Host(a2a.HostOptions{Executor: assert.Must(relay.New(n.options)), Profile: push.HostedProfile(), Grace: time.Second})
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
@@ -122,7 +115,7 @@ func (c *caller) events(replies iter.Seq2[a2a.Reply, error], until string) (even
 		if err != nil {
 			c.t.Fatalf("after %q: %v", outline(events), err)
 		}
-		events = append(events, must(reply.Event()))
+		events = append(events, assert.Must(reply.Event()))
 		if until != "" && strings.Contains(describe(events[len(events)-1]), until) {
 			break
 		}
@@ -150,7 +143,7 @@ func (c *caller) finished(id sdk.TaskID) *sdk.Task {
 			break // It has ended already.
 		}
 	}
-	return must(must(c.service.GetTask(c.ctx(), &c.Caller, &sdk.GetTaskRequest{ID: id})).Task())
+	return assert.Must(assert.Must(c.service.GetTask(c.ctx(), &c.Caller, &sdk.GetTaskRequest{ID: id})).Task())
 }
 
 func (c *caller) cancel(id sdk.TaskID) (*sdk.Task, error) {
@@ -205,18 +198,4 @@ func history(task *sdk.Task) string {
 		texts = append(texts, agents.Text(message.Parts))
 	}
 	return strings.Join(texts, ", ")
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s = %v, want %v", what, got, want)
-	}
-}
-
-func contains(t *testing.T, what, got string, want ...string) {
-	t.Helper()
-	if slices.ContainsFunc(want, func(part string) bool { return !strings.Contains(got, part) }) {
-		t.Errorf("%s = %q, want it to contain %q", what, got, want)
-	}
 }

@@ -10,6 +10,7 @@ import (
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2apush/a2apush/a2a/wire"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 )
 
 // decoders gives every params decoder one signature.
@@ -139,7 +140,7 @@ func TestBadParamsNameTheField(t *testing.T) {
 
 func TestABareIDIsTheTaskOnlyIn03(t *testing.T) {
 	params := []byte(`{"id":"x"}`)
-	equal(t, "0.3", must(wire.V03.DecodeGetConfigRequest(params)), &sdk.GetTaskPushConfigRequest{TaskID: "x"})
+	equal(t, "0.3", assert.Must(wire.V03.DecodeGetConfigRequest(params)), &sdk.GetTaskPushConfigRequest{TaskID: "x"})
 	_, err := wire.V1.DecodeGetConfigRequest(params)
 	equal(t, "1.0", err.Error(), "taskId is required")
 	_, err = wire.V03.DecodeDeleteConfigRequest(params)
@@ -148,7 +149,7 @@ func TestABareIDIsTheTaskOnlyIn03(t *testing.T) {
 
 func TestBlockingIsTheDefault(t *testing.T) {
 	for config, immediately := range map[string]bool{`{}`: false, `{"blocking":null}`: false, `{"blocking":true}`: false, `{"blocking":false}`: true} {
-		req := must(wire.V03.DecodeSendRequest([]byte(`{"configuration":` + config + "," + withPart(`{"text":"a"}`)[1:])))
+		req := assert.Must(wire.V03.DecodeSendRequest([]byte(`{"configuration":` + config + "," + withPart(`{"text":"a"}`)[1:])))
 		equal(t, config, req.Config.ReturnImmediately, immediately)
 	}
 }
@@ -163,7 +164,7 @@ func TestEventsWithoutAKind(t *testing.T) {
 		`{"taskId":"t","messageId":"m"}`:                   &sdk.Message{TaskID: "t", ID: "m"},
 	} {
 		for _, d := range dialects {
-			equal(t, data, must(d.DecodeEvent([]byte(data))), want)
+			equal(t, data, assert.Must(d.DecodeEvent([]byte(data))), want)
 		}
 	}
 	for _, data := range []string{``, `{}`, `{"kind":"poem"}`, `{"task":{},"message":{}}`, `{"task":{"status":{"state":"paused"}}}`} {
@@ -202,12 +203,12 @@ func fuzzParams(f *testing.F, d wire.Dialect) {
 			}
 			if req, ok := got.(*sdk.SendMessageRequest); ok {
 				for _, to := range dialects {
-					must(to.DecodeSendRequest(must(to.AppendSendRequest(nil, req))))
+					assert.Must(to.DecodeSendRequest(assert.Must(to.AppendSendRequest(nil, req))))
 				}
 			}
 		}
 		if event, err := d.DecodeEvent(data); err == nil {
-			must(d.DecodeEvent(must(d.AppendEvent(nil, event))))
+			assert.Must(d.DecodeEvent(assert.Must(d.AppendEvent(nil, event))))
 		}
 	})
 }
@@ -217,6 +218,6 @@ func BenchmarkDecodeSendRequest(b *testing.B) {
 		`"parts":[{"text":"What is the weather like today?"}]},"configuration":{"returnImmediately":true}}`)
 	b.ReportAllocs()
 	for b.Loop() {
-		must(wire.V1.DecodeSendRequest(params))
+		assert.Must(wire.V1.DecodeSendRequest(params))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2apush/a2apush/a2a/wire"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 )
 
 func holding(parts ...*sdk.Part) *sdk.Message {
@@ -42,28 +43,28 @@ func TestGoValuesEncodeLikeTheirJSON(t *testing.T) {
 		Y int `json:"y"`
 		X int `json:"x"`
 	}
-	got := must(wire.AppendMetadata(nil, map[string]any{
+	got := assert.Must(wire.AppendMetadata(nil, map[string]any{
 		"a": point{1, 2}, "b": json.RawMessage("{\n \"z\": 9007199254740993, \"a\": \"\xff\"\n}"),
 		"c": []string{"x"}, "d": uint64(math.MaxUint64), "e": 1.5, "f": []any(nil), "g": "a\xffb\n", "h": int64(-3), "i": 1e21,
 	}))
 	equal(t, "metadata", string(got), `{"a":{"x":2,"y":1},"b":{"a":"�","z":9007199254740993},"c":["x"],`+
 		`"d":18446744073709551615,"e":1.5,"f":[],"g":"a�b\n","h":-3,"i":1e+21}`)
 
-	got = must(wire.V03.AppendMessage(nil, holding(sdk.NewDataPart(&point{1, 2}), sdk.NewDataPart([]int{1}))))
+	got = assert.Must(wire.V03.AppendMessage(nil, holding(sdk.NewDataPart(&point{1, 2}), sdk.NewDataPart([]int{1}))))
 	equal(t, "0.3 data", string(got), `{"kind":"message","messageId":"m","role":"agent","parts":[{"kind":"data","data":{"x":2,"y":1}},`+
 		`{"kind":"data","data":{"value":[1]},"metadata":{"data_part_compat":true}}]}`)
 }
 
 func TestTimestampsAreUTCMilliseconds(t *testing.T) {
 	at := time.Date(2030, 1, 2, 3, 4, 5, 7_999_999, time.FixedZone("", 3600))
-	got := must(wire.V03.AppendStatus(nil, sdk.TaskStatus{Timestamp: &at}))
+	got := assert.Must(wire.V03.AppendStatus(nil, sdk.TaskStatus{Timestamp: &at}))
 	equal(t, "status", string(got), `{"state":"unknown","timestamp":"2030-01-02T02:04:05.007Z"}`)
 }
 
 func TestWaitingForInputIsFinalUnlessTheStreamStaysOpen(t *testing.T) {
 	final := func(state sdk.TaskState, staysOpen bool) bool {
 		update := &sdk.TaskStatusUpdateEvent{Status: sdk.TaskStatus{State: state}}
-		return parsed[struct{ Final bool }](t, must(wire.V03.AppendStreamEvent(nil, update, staysOpen))).Final
+		return parsed[struct{ Final bool }](t, assert.Must(wire.V03.AppendStreamEvent(nil, update, staysOpen))).Final
 	}
 	equal(t, "input required", final(sdk.TaskStateInputRequired, false), true)
 	equal(t, "input required, staying open", final(sdk.TaskStateInputRequired, true), false)
@@ -73,7 +74,7 @@ func TestWaitingForInputIsFinalUnlessTheStreamStaysOpen(t *testing.T) {
 func TestEmptyContent(t *testing.T) {
 	for _, d := range dialects {
 		want := holding(sdk.NewDataPart(nil), sdk.NewRawPart([]byte{}), sdk.NewTextPart(""))
-		equal(t, d.String(), must(d.DecodeMessage(must(d.AppendMessage(nil, want)))), want)
+		equal(t, d.String(), assert.Must(d.DecodeMessage(assert.Must(d.AppendMessage(nil, want)))), want)
 	}
 }
 
@@ -81,7 +82,7 @@ func TestTheDeepestValueThatEncodesAlsoDecodes(t *testing.T) {
 	for _, d := range dialects {
 		want := holding(sdk.NewDataPart(nested(wire.MaxDepth)))
 		want.Metadata = map[string]any{"k": nested(wire.MaxDepth - 1)}
-		equal(t, d.String(), must(d.DecodeMessage(must(d.AppendMessage(nil, want)))), want)
+		equal(t, d.String(), assert.Must(d.DecodeMessage(assert.Must(d.AppendMessage(nil, want)))), want)
 	}
 }
 
@@ -122,9 +123,9 @@ func TestUnencodableEventsAreErrors(t *testing.T) {
 
 func TestConfigAnswersHoldNoSecret(t *testing.T) {
 	config := &sdk.PushConfig{TaskID: "t", ID: "c", URL: "https://example.com/", Token: "secret", Auth: &sdk.PushAuthInfo{Scheme: "Bearer", Credentials: "secret"}}
-	equal(t, "1.0", string(must(wire.V1.AppendPushConfig(nil, config, nil))),
+	equal(t, "1.0", string(assert.Must(wire.V1.AppendPushConfig(nil, config, nil))),
 		`{"url":"https://example.com/","id":"c","taskId":"t","authentication":{"scheme":"Bearer"}}`)
-	equal(t, "0.3", string(must(wire.V03.AppendPushConfig(nil, config, map[string]any{"verified": true}))),
+	equal(t, "0.3", string(assert.Must(wire.V03.AppendPushConfig(nil, config, map[string]any{"verified": true}))),
 		`{"taskId":"t","pushNotificationConfig":{"url":"https://example.com/","id":"c","authentication":{"schemes":["Bearer"]},"verified":true}}`)
 	equal(t, "the caller's config", config.Token+config.Auth.Credentials, "secretsecret")
 }
@@ -133,10 +134,10 @@ func BenchmarkAppendStatusUpdate(b *testing.B) {
 	task := sdk.TaskInfo{TaskID: sdk.NewTaskID(), ContextID: sdk.NewContextID()}
 	event := sdk.NewStatusUpdateEvent(task, sdk.TaskStateWorking, sdk.NewMessage(sdk.MessageRoleAgent, sdk.NewTextPart(strings.Repeat("word ", 20))))
 	event.Metadata = map[string]any{"step": 3}
-	buf := must(wire.V1.AppendEvent(nil, event))
+	buf := assert.Must(wire.V1.AppendEvent(nil, event))
 	b.SetBytes(int64(len(buf)))
 	b.ReportAllocs()
 	for b.Loop() {
-		buf = must(wire.V1.AppendEvent(buf[:0], event))
+		buf = assert.Must(wire.V1.AppendEvent(buf[:0], event))
 	}
 }

@@ -7,32 +7,26 @@ import (
 
 	"github.com/a2apush/a2apush/a2a"
 	"github.com/a2apush/a2apush/internal/registry"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/push"
 	"github.com/a2apush/a2apush/store"
 	"github.com/a2apush/a2apush/store/embedded"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func TestAnotherNodeLearnsTheTimeOfTheLastRequest(t *testing.T) {
-	ctx, backend := t.Context(), must(embedded.OpenMemory())
+	ctx, backend := t.Context(), assert.Must(embedded.OpenMemory())
 	defer backend.Close()
 	var clock atomic.Int64
 	clock.Store(1e9)
-	db := must(store.Open(ctx, backend, store.Options{Now: func() time.Time { return time.Unix(clock.Load(), 0) }}))
+	db := assert.Must(store.Open(ctx, backend, store.Options{Now: func() time.Time { return time.Unix(clock.Load(), 0) }}))
 	defer db.Close()
 	pusher := push.New(push.Options{DB: db})
 	agents := registry.New(registry.Options{DB: db, Pusher: pusher, Tasks: a2a.New(a2a.Options{DB: db, Pusher: pusher})})
-	agent := must(agents.Get(ctx, must(agents.Create(ctx, registry.Application{Name: "Agent"})).AgentID))
+	agent := assert.Must(agents.Get(ctx, assert.Must(agents.Create(ctx, registry.Application{Name: "Agent"})).AgentID))
 	here, there := New(db, agents, pusher), New(db, agents, pusher)
 	expectSeen := func(want int64) {
 		t.Helper()
-		if got := must(there.Describe(ctx, agent)).LastActiveAt.Unix(); got != want {
+		if got := assert.Must(there.Describe(ctx, agent)).LastActiveAt.Unix(); got != want {
 			t.Fatalf("last active at %d, want %d", got, want)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/store"
 	"github.com/a2apush/a2apush/store/embedded"
 	"github.com/a2apush/a2apush/store/storetest"
@@ -185,7 +186,7 @@ func TestSuddenlyFullDiskStallsAndResumes(t *testing.T) {
 				t.Fatal(err)
 			}
 			awaitPing(t, s, nil)
-			must(t, s.Close())
+			assert.NoError(t, s.Close())
 			storetest.ExpectRecord(t, open(t, vfs.Default, dir), key, 2, large)
 		})
 	}
@@ -214,7 +215,7 @@ func TestFolderIsPrivateAndExclusive(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "data")
 	s := open(t, vfs.Default, dir)
 	folder, err := os.Stat(dir)
-	must(t, err)
+	assert.NoError(t, err)
 	if mode := folder.Mode().Perm(); mode != 0o700 {
 		t.Errorf("the folder's mode is %o", mode)
 	}
@@ -222,7 +223,7 @@ func TestFolderIsPrivateAndExclusive(t *testing.T) {
 		t.Errorf("a second open gave %v", err)
 	}
 	storetest.Apply(t, s, put(1)...)
-	must(t, s.Close())
+	assert.NoError(t, s.Close())
 	if _, err := s.Get(t.Context(), []store.Key{key}); !errors.Is(err, store.ErrUnavailable) {
 		t.Errorf("a read after closing gave %v", err)
 	}

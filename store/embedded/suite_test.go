@@ -7,6 +7,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/store"
 	"github.com/a2apush/a2apush/store/embedded"
 	"github.com/a2apush/a2apush/store/storetest"
@@ -15,16 +16,9 @@ import (
 func open(t testing.TB, files vfs.FS, dir string) *embedded.Store {
 	t.Helper()
 	s, err := embedded.OpenFS(files, dir, nil)
-	must(t, err)
-	t.Cleanup(func() { must(t, s.Close()) })
+	assert.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, s.Close()) })
 	return s
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func TestSuite(t *testing.T) {
@@ -44,7 +38,7 @@ func BenchmarkQueueHead(b *testing.B) {
 	}
 	for b.Loop() {
 		_, err := s.Scan(b.Context(), []store.Range{{Owner: "owner", To: "z", Limit: 1}})
-		must(b, err)
+		assert.NoError(b, err)
 	}
 }
 

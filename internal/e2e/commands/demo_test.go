@@ -6,6 +6,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/binarytest"
 	"github.com/a2apush/a2apush/internal/testkit/redistest"
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
@@ -17,7 +18,7 @@ func demo(t *testing.T, flags ...string) {
 	t.Helper()
 	dir := t.TempDir()
 	result := binarytest.Command{Args: append([]string{"demo"}, flags...), Dir: dir, Env: []string{"TMPDIR=" + dir}}.Start(t).Wait().Must()
-	contains(t, result.Stdout, "JWT-verified  registration.approved", "HMAC-verified  inbox at cursor 1", "failed: network", "HMAC-verified  inbox at cursor 4")
+	assert.Contains(t, "the output", result.Stdout, "JWT-verified  registration.approved", "HMAC-verified  inbox at cursor 1", "failed: network", "HMAC-verified  inbox at cursor 4")
 	if left, _ := os.ReadDir(dir); len(left) > 0 || result.Stderr != "" {
 		t.Errorf("the demo left %v and logged %q", left, result.Stderr)
 	}
@@ -45,7 +46,7 @@ func TestDemoLeavesRedisAsItWas(t *testing.T) {
 	expectEmpty()
 
 	s := binarytest.Serve(t, "--redis", redis.URL())
-	contains(t, s.Stdout(), "JWT issuer   "+s.URL)
+	assert.Contains(t, "the output", s.Stdout(), "JWT issuer   "+s.URL)
 	newAgent(t, s)
 	before := contentsOf(t, redis.URL())
 	demo(t, "--redis", redis.URL(), "--master-key", servertest.MasterKey)

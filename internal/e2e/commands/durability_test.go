@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/binarytest"
 	"github.com/a2apush/a2apush/internal/testkit/redistest"
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
@@ -104,8 +105,8 @@ func TestMigrateThereAndBack(t *testing.T) {
 	first.Stop().Must()
 	key := readFile(t, filepath.Join(dir, "a2apush-data", "master-key"))
 	copied := runIn(t, dir, toRedis...).Must().Stdout
-	contains(t, copied, "Copied and verified", `A2APUSH_MASTER_KEY="$(cat a2apush-data/master-key)"`)
-	lacks(t, copied, key)
+	assert.Contains(t, "the output", copied, "Copied and verified", `A2APUSH_MASTER_KEY="$(cat a2apush-data/master-key)"`)
+	assert.Lacks(t, "the output", copied, key)
 	fails(t, runIn(t, dir, toRedis...), 1, "already holds data")
 
 	second := o.end(t, func() *binarytest.Server {
@@ -113,11 +114,11 @@ func TestMigrateThereAndBack(t *testing.T) {
 	})
 	o.begin(t, second)
 	second.Stop().Must()
-	contains(t, runIn(t, dir, "migrate", "--from", redis.Addr(), "--to", "back").Must().Stdout, "A2APUSH_MASTER_KEY=KEY a2apush serve --data back")
+	assert.Contains(t, "the output", runIn(t, dir, "migrate", "--from", redis.Addr(), "--to", "back").Must().Stdout, "A2APUSH_MASTER_KEY=KEY a2apush serve --data back")
 	third := o.end(t, func() *binarytest.Server {
 		return binarytest.Serve(t, quickRetries, "--data", filepath.Join(dir, "back"), "--master-key", key)
 	})
-	contains(t, servertest.Do(t, http.MethodGet, third.URL+"/.well-known/jwks.json", "", "").Body, keys)
+	assert.Contains(t, "the output", servertest.Do(t, http.MethodGet, third.URL+"/.well-known/jwks.json", "", "").Body, keys)
 }
 
 func TestMigrateBetweenFolders(t *testing.T) {
@@ -132,7 +133,7 @@ func TestMigrateBetweenFolders(t *testing.T) {
 	}
 	runIn(t, dir, "migrate", "--from=a2apush-data", "--to=new").Must()
 	moved := binarytest.Command{Dir: dir, Env: append([]string{"A2APUSH_DATA=new"}, generated...)}.Serve(t)
-	contains(t, moved.Manage("agents").Must().Stdout, agent.ID)
+	assert.Contains(t, "the output", moved.Manage("agents").Must().Stdout, agent.ID)
 }
 
 func TestRotateAKeptMasterKey(t *testing.T) {
@@ -145,7 +146,7 @@ func TestRotateAKeptMasterKey(t *testing.T) {
 	s.Stop().Must()
 	rotated := s.Manage("keys", "rotate-master").Must()
 	newKey := readFile(t, keyFile)
-	lacks(t, rotated.Stdout+rotated.Stderr, oldKey, newKey)
+	assert.Lacks(t, "the output", rotated.Stdout+rotated.Stderr, oldKey, newKey)
 	fails(t, failToServe(t, "--data", data, "--master-key", oldKey), 1, "master key is not the one")
 
 	// As a crash just after the switch would leave it.
@@ -174,7 +175,7 @@ func TestRotateTheMasterKeyUnderARunningNode(t *testing.T) {
 		t.Error("a refused rotation saved a key")
 	}
 	for range 2 {
-		contains(t, rotate(servertest.MasterKey, "--new-key-file", file).Must().Stdout, file)
+		assert.Contains(t, "the output", rotate(servertest.MasterKey, "--new-key-file", file).Must().Stdout, file)
 	}
 	newKey := readFile(t, file)
 	fails(t, rotate(newKey, "--new-key-file", file), 1, "holds the present key")

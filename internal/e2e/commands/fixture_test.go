@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/binarytest"
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
 )
@@ -35,30 +35,12 @@ func failToServe(t *testing.T, flags ...string) binarytest.Result {
 	return binarytest.Run(t, append(append([]string{"serve"}, freePorts...), flags...)...)
 }
 
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in:\n%s", part, text)
-		}
-	}
-}
-
-func lacks(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%q in:\n%s", part, text)
-		}
-	}
-}
-
 func fails(t *testing.T, result binarytest.Result, code int, says ...string) {
 	t.Helper()
 	if result.Code != code {
 		t.Errorf("exit code %d, want %d:\n%s%s", result.Code, code, result.Stdout, result.Stderr)
 	}
-	contains(t, result.Stderr, says...)
+	assert.Contains(t, "the output", result.Stderr, says...)
 }
 
 func jsonOf(t *testing.T, result binarytest.Result) gjson.Result {

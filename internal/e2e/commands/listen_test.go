@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/a2apush/a2apush/internal/testkit/agents"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/binarytest"
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
 )
@@ -23,7 +24,7 @@ func TestListenRegistersAndGoesOnOnceApproved(t *testing.T) {
 	listener := listen(t, s, "--register=me", "--watch", "--count=2")
 	s.Manage(strings.Fields(listener.Await(`Next: a2apush (agents approve \S+)\n`)[1])...).Must()
 	s.Manage(strings.Fields(listener.Await(`Next: a2apush (publish .+)\n`)[1])...).Must()
-	contains(t, listener.Wait().Must().Stdout, "JWT-verified  registration.approved", "HMAC-verified  inbox at cursor 1")
+	assert.Contains(t, "the output", listener.Wait().Must().Stdout, "JWT-verified  registration.approved", "HMAC-verified  inbox at cursor 1")
 	servertest.Eventually(t, "both pushes are acknowledged", func() bool { return jsonOf(t, s.Manage("status", "--json")).Get("waiting").Int() == 0 })
 
 	declined := listen(t, s, "--register=you")
@@ -38,8 +39,8 @@ func TestListenFollowsAFrontedAgentSafely(t *testing.T) {
 	listener := listen(t, s, "--register=me", "--send", text)
 	listener.Await("JWT-verified  task completed")
 	printed := listener.Stop().Must().Stdout
-	contains(t, printed, "JWT-verified  artifact", `echo: hello \u001b[2J\u009b\u202e`)
-	lacks(t, printed, "\x1b", "\u009b", "\u202e")
+	assert.Contains(t, "the output", printed, "JWT-verified  artifact", `echo: hello \u001b[2J\u009b\u202e`)
+	assert.Lacks(t, "the output", printed, "\x1b", "\u009b", "\u202e")
 
 	scripted := listen(t, s, "--agent-token", newAgent(t, s).Token, "--send", text, "--json")
 	scripted.Await("TASK_STATE_COMPLETED")
@@ -71,7 +72,7 @@ func TestListenVerifiesWhatOthersSetUp(t *testing.T) {
 	setCallback(t, s, agent, url)
 	s.Manage("publish", agent.ID, "t").Must()
 	strict.Await("HMAC-verified  inbox at cursor 1")
-	lacks(t, strict.Stop().Must().Stdout, "JWT-verified", "cursor 9", callbackSecret)
+	assert.Lacks(t, "the output", strict.Stop().Must().Stdout, "JWT-verified", "cursor 9", callbackSecret)
 }
 
 func TestListenSaysWhyItCannotSetUp(t *testing.T) {
@@ -82,7 +83,7 @@ func TestListenSaysWhyItCannotSetUp(t *testing.T) {
 	fails(t, listen(t, s, "--register=me", "--send=hello").Wait(), 1, "--upstream")
 	wrongIssuer := listen(t, s, "--register=me", "--issuer=https://issuer.invalid").Wait()
 	fails(t, wrongIssuer, 1, "--issuer")
-	contains(t, wrongIssuer.Stdout, "another issuer", s.URL)
+	assert.Contains(t, "the output", wrongIssuer.Stdout, "another issuer", s.URL)
 
 	guarded := binarytest.Command{Env: []string{"A2APUSH_ALLOW_PRIVATE="}}.Serve(t)
 	fails(t, listen(t, guarded, "--register=me").Wait(), 1, "--allow-private")

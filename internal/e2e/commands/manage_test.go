@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/binarytest"
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
 )
@@ -18,31 +19,31 @@ func TestAgentsCommands(t *testing.T) {
 		return servertest.AgentOf(servertest.Do(t, http.MethodPost, s.URL+"/v1/agents/register", "", `{"name":"`+name+`"}`).Must().Result)
 	}
 	first, second := register(`left\u202eright`), register("second")
-	contains(t, out("agents", "--status", "pending"), "AGENT", first.ID, `left\u202eright`, second.ID)
-	lacks(t, out("agents")+out("agents", "--json")+out("agents", "show", first.ID), "\u202e")
+	assert.Contains(t, "the output", out("agents", "--status", "pending"), "AGENT", first.ID, `left\u202eright`, second.ID)
+	assert.Lacks(t, "the output", out("agents")+out("agents", "--json")+out("agents", "show", first.ID), "\u202e")
 	limited := s.Manage("agents", "list", "--limit=1", "--json")
 	if jsonOf(t, limited).Get("agents.#").Int() != 1 || !strings.Contains(limited.Stderr, "more") {
 		t.Errorf("a limited list: %+v", limited)
 	}
 
-	contains(t, out("agents", "decline", second.Address), second.ID+" is declined")
+	assert.Contains(t, "the output", out("agents", "decline", second.Address), second.ID+" is declined")
 	both := s.Manage("agents", "approve", second.ID, first.ID)
 	fails(t, both, 1, second.ID+": the registration is declined")
-	contains(t, both.Stdout, first.ID+" is approved")
-	contains(t, out("agents", "pause", first.ID), "paused")
-	lacks(t, out("agents", "resume", first.ID), "paused")
+	assert.Contains(t, "the output", both.Stdout, first.ID+" is approved")
+	assert.Contains(t, "the output", out("agents", "pause", first.ID), "paused")
+	assert.Lacks(t, "the output", out("agents", "resume", first.ID), "paused")
 	token := jsonOf(t, s.Manage("agents", "token", first.ID, "--json")).Get("token").String()
 	servertest.Do(t, http.MethodGet, s.URL+"/v1/identity", token, "").Must()
-	contains(t, out("agents", "revoke", first.ID, first.TokenID), "revoked")
-	contains(t, out("show", first.TokenID), first.Address, "session_only", first.TokenID)
-	contains(t, out("agents", "tasks", first.ID), first.RegistrationID, "completed")
-	contains(t, out("show", first.RegistrationID), "registration", "completed")
-	contains(t, out("status"), "1 approved, 1 declined")
-	contains(t, out("agents", "delete", first.ID, second.ID), "deleted")
-	contains(t, out("agents", "--json"), `{"agents":[]}`)
+	assert.Contains(t, "the output", out("agents", "revoke", first.ID, first.TokenID), "revoked")
+	assert.Contains(t, "the output", out("show", first.TokenID), first.Address, "session_only", first.TokenID)
+	assert.Contains(t, "the output", out("agents", "tasks", first.ID), first.RegistrationID, "completed")
+	assert.Contains(t, "the output", out("show", first.RegistrationID), "registration", "completed")
+	assert.Contains(t, "the output", out("status"), "1 approved, 1 declined")
+	assert.Contains(t, "the output", out("agents", "delete", first.ID, second.ID), "deleted")
+	assert.Contains(t, "the output", out("agents", "--json"), `{"agents":[]}`)
 
-	contains(t, out("keys", "rotate"), "is published")
-	contains(t, out("keys"), "active", "next")
+	assert.Contains(t, "the output", out("keys", "rotate"), "is published")
+	assert.Contains(t, "the output", out("keys"), "active", "next")
 
 	fails(t, s.Manage("agents", "show", first.ID), 1, "no such agent")
 	fails(t, s.Manage("agents", "show", ""), 1, "no such agent")
@@ -61,9 +62,9 @@ func TestPublishCommand(t *testing.T) {
 		return binarytest.Command{Args: args, Stdin: stdin}.Start(t).Wait()
 	}
 	for range 2 {
-		contains(t, publish("", agent.Address, "order", `{"n":9007199254740993}`, "--idempotency-key=k").Must().Stdout, "cursor 1")
+		assert.Contains(t, "the output", publish("", agent.Address, "order", `{"n":9007199254740993}`, "--idempotency-key=k").Must().Stdout, "cursor 1")
 	}
-	contains(t, publish(`"<&>"`+"\n", agent.ID, "note", "-", "--json").Must().Stdout, `{"cursor":2}`)
+	assert.Contains(t, "the output", publish(`"<&>"`+"\n", agent.ID, "note", "-", "--json").Must().Stdout, `{"cursor":2}`)
 	fails(t, publish("", agent.ID, "note", "plain text"), 1, "must be JSON")
 	fails(t, publish("", agent.ID), 2, "type")
 	stored := servertest.Do(t, http.MethodGet, s.URL+"/v1/changes?after=0", agent.Token, "").Get("changes.#.data")
@@ -75,8 +76,8 @@ func TestPublishCommand(t *testing.T) {
 	fails(t, publish(line+"{", "--file=-"), 1, "nothing was published", "line 2")
 	many := publish(strings.Repeat(line, 1200)+"\n"+`{"agent_id":"nobody","type":"t"}`, "--file=-")
 	fails(t, many, 1, "line 1202: no such agent")
-	contains(t, many.Stdout, "Stored 1200 of 1201")
-	contains(t, publish("", agent.ID, "last").Must().Stdout, "cursor 1203")
+	assert.Contains(t, "the output", many.Stdout, "Stored 1200 of 1201")
+	assert.Contains(t, "the output", publish("", agent.ID, "last").Must().Stdout, "cursor 1203")
 }
 
 func TestFindAFailureAndMendItFromTheShell(t *testing.T) {
@@ -97,17 +98,17 @@ func TestFindAFailureAndMendItFromTheShell(t *testing.T) {
 	}
 	letter, webhook := awaitLetter(6)
 	event := hook.Pushes()[0].Header.Get("X-Push-Event-Id")
-	contains(t, out("webhooks", "--troubled"), webhook, "http_418", "?***")
-	contains(t, out("webhooks", "show", webhook), "Failed attempts (6 of 6)", event+" #6")
-	contains(t, out("dead-letters"), letter, "http_418")
-	contains(t, out("dead-letters", "show", letter), event, "registration.approved")
-	contains(t, out("show", event), letter)
-	lacks(t, s.Stderr(), "key=secret")
+	assert.Contains(t, "the output", out("webhooks", "--troubled"), webhook, "http_418", "?***")
+	assert.Contains(t, "the output", out("webhooks", "show", webhook), "Failed attempts (6 of 6)", event+" #6")
+	assert.Contains(t, "the output", out("dead-letters"), letter, "http_418")
+	assert.Contains(t, "the output", out("dead-letters", "show", letter), event, "registration.approved")
+	assert.Contains(t, "the output", out("show", event), letter)
+	assert.Lacks(t, "the output", s.Stderr(), "key=secret")
 
-	contains(t, out("webhooks", "replay", webhook), "dead letters queued: 1")
+	assert.Contains(t, "the output", out("webhooks", "replay", webhook), "dead letters queued: 1")
 	letter, _ = awaitLetter(12)
 	hook.OnPush(nil)
-	contains(t, out("dead-letters", "replay", letter), "queued again")
+	assert.Contains(t, "the output", out("dead-letters", "replay", letter), "queued again")
 	servertest.Eventually(t, "the replay arrives", func() bool { return len(hook.Pushes()) == 13 })
-	contains(t, out("dead-letters", "--json"), `{"deadLetters":[]}`)
+	assert.Contains(t, "the output", out("dead-letters", "--json"), `{"deadLetters":[]}`)
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/a2apush/a2apush/internal/testkit/agents"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/binarytest"
 	"github.com/a2apush/a2apush/internal/testkit/redistest"
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
@@ -31,8 +32,8 @@ func TestServeKeepsItsSecretsAndItsNextCommandWorks(t *testing.T) {
 	for _, url := range []string{s.URL + "/readyz", s.URL + "/.well-known/agent-card.json", s.AdminURL + "/healthz"} {
 		servertest.Do(t, http.MethodGet, url, "", "").Must()
 	}
-	contains(t, s.Stdout(), "Next: a2apush agents create my-agent --data 'my data'")
-	contains(t, runIn(t, s.Command.Dir, "agents", "create", "my-agent", "--data", "my data").Must().Stdout, "my-agent.", "a2ap_")
+	assert.Contains(t, "the output", s.Stdout(), "Next: a2apush agents create my-agent --data 'my data'")
+	assert.Contains(t, "the output", runIn(t, s.Command.Dir, "agents", "create", "my-agent", "--data", "my data").Must().Stdout, "my-agent.", "a2ap_")
 
 	stopped := s.Stop().Must()
 	for _, name := range []string{"admin-token", "master-key"} {
@@ -40,7 +41,7 @@ func TestServeKeepsItsSecretsAndItsNextCommandWorks(t *testing.T) {
 		if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 {
 			t.Fatalf("%s: %v, %v", name, info, err)
 		}
-		lacks(t, stopped.Stdout+stopped.Stderr, readFile(t, path))
+		assert.Lacks(t, "the output", stopped.Stdout+stopped.Stderr, readFile(t, path))
 	}
 	for line := range strings.Lines(stopped.Stderr) {
 		if !gjson.Get(line, "msg").Exists() {
@@ -51,7 +52,7 @@ func TestServeKeepsItsSecretsAndItsNextCommandWorks(t *testing.T) {
 	if err := s.Restart(); err != nil {
 		t.Fatal(err)
 	}
-	contains(t, runIn(t, s.Command.Dir, "agents", "--data", "my data").Must().Stdout, "my-agent")
+	assert.Contains(t, "the output", runIn(t, s.Command.Dir, "agents", "--data", "my data").Must().Stdout, "my-agent")
 }
 
 func readFile(t *testing.T, path string) string {
@@ -72,7 +73,7 @@ func TestServeRefusesWithTheCauseAndTheFix(t *testing.T) {
 	running.Stop().Must()
 	wrong := failToServe(t, data, "--master-key="+otherKey)
 	fails(t, wrong, 1, "master key is not the one", "--master-key")
-	lacks(t, wrong.Stderr, otherKey)
+	assert.Lacks(t, "the output", wrong.Stderr, otherKey)
 	fails(t, failToServe(t, data), 1, "not in the data folder")
 
 	for flag, says := range map[string]string{
@@ -93,7 +94,7 @@ func TestServeAndDemoCheckRedisAlike(t *testing.T) {
 	redis := redistest.New(t, "--appendonly", "no", "--requirepass", "hunter2")
 	url := "--redis=redis://:hunter2@" + redis.Addr()
 	s := binarytest.Serve(t, url, "--redis-volatile")
-	lacks(t, s.Stdout()+s.Stderr(), "hunter2", servertest.AdminToken, servertest.MasterKey)
+	assert.Lacks(t, "the output", s.Stdout()+s.Stderr(), "hunter2", servertest.AdminToken, servertest.MasterKey)
 	if left, _ := os.ReadDir(s.Command.Dir); len(left) > 0 {
 		t.Errorf("a node that was given its secrets wrote %v", left)
 	}
@@ -101,7 +102,7 @@ func TestServeAndDemoCheckRedisAlike(t *testing.T) {
 		run := func(flags ...string) binarytest.Result { return binarytest.Run(t, append(command, flags...)...) }
 		volatile := run(url, "--master-key", servertest.MasterKey)
 		fails(t, volatile, 1, "CONFIG SET appendonly yes", "--redis-volatile")
-		lacks(t, volatile.Stderr, "hunter2")
+		assert.Lacks(t, "the output", volatile.Stderr, "hunter2")
 		fails(t, run(url, "--redis-volatile"), 1, "openssl rand -hex 32")
 		fails(t, run(url, "--redis-volatile", "--master-key", otherKey), 1, "master key is not the one")
 	}
@@ -117,14 +118,14 @@ func TestEveryFlagIsAVariableAndInTheManual(t *testing.T) {
 			t.Fatalf("no flags in:\n%s", help)
 		}
 		for _, flag := range flags[1:] { // after --version
-			contains(t, help, "$A2APUSH_"+strings.ToUpper(strings.ReplaceAll(flag[1], "-", "_"))+")")
+			assert.Contains(t, "the output", help, "$A2APUSH_"+strings.ToUpper(strings.ReplaceAll(flag[1], "-", "_"))+")")
 			if !regexp.MustCompile("`" + "--" + flag[1] + "[ `]").MatchString(manual) {
 				t.Errorf("the manual leaves out %s --%s", command, flag[1])
 			}
 		}
 	}
-	contains(t, binarytest.Run(t).Must().Stdout, "serve", "dead-letters")
-	contains(t, binarytest.Command{Args: []string{"version"}, Env: []string{"A2APUSH_VERSION=1.2"}}.Start(t).Wait().Must().Stdout, "a2apush ", "store format")
+	assert.Contains(t, "the output", binarytest.Run(t).Must().Stdout, "serve", "dead-letters")
+	assert.Contains(t, "the output", binarytest.Command{Args: []string{"version"}, Env: []string{"A2APUSH_VERSION=1.2"}}.Start(t).Wait().Must().Stdout, "a2apush ", "store format")
 }
 
 func TestLimitsAndTimeoutsSpareLongAnswers(t *testing.T) {
@@ -158,7 +159,7 @@ func TestLimitsAndTimeoutsSpareLongAnswers(t *testing.T) {
 			conn.Close()
 		}
 	}()
-	contains(t, send(agents.Hold).Must().Body, "TASK_STATE_COMPLETED")
+	assert.Contains(t, "the output", send(agents.Hold).Must().Body, "TASK_STATE_COMPLETED")
 	s.Manage("publish", agent.ID, "t").Must()
 	for lines := bufio.NewScanner(stream); !strings.Contains(lines.Text(), `{"cursor":1}`); {
 		if !lines.Scan() {
@@ -184,11 +185,11 @@ func TestServeSpeaksTLS(t *testing.T) {
 		Args: []string{"--tls-cert", file, "--tls-key", file, "--admin-tls-cert", file, "--admin-tls-key", file, "--auto-approve"},
 		Env:  []string{"A2APUSH_CA_FILE=" + file},
 	}.Serve(t)
-	contains(t, s.URL+" "+s.AdminURL, "https://127.0.0.1", " https://")
+	assert.Contains(t, "the output", s.URL+" "+s.AdminURL, "https://127.0.0.1", " https://")
 	roots := x509.NewCertPool()
 	roots.AddCert(borrowed.Certificate())
 	openStream(t, &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}, s.URL, newAgent(t, s).Token)
-	contains(t, s.Manage("listen", "--address=0", "--server", s.URL, "--register=me", "--count=1").Must().Stdout, "JWT-verified")
+	assert.Contains(t, "the output", s.Manage("listen", "--address=0", "--server", s.URL, "--register=me", "--count=1").Must().Stdout, "JWT-verified")
 }
 
 func TestAGracefulStopFinishesTheWorkUnderWay(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/a2apush/a2apush"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/sample"
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
 	"github.com/a2apush/a2apush/store"
@@ -104,18 +105,18 @@ func writeFixture(t *testing.T) {
 
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
-	must(t, errors.Join(json.NewEncoder(packer).Encode(f), packer.Close()))
-	must(t, os.WriteFile(fixturePath, packed.Bytes(), 0o644))
+	assert.NoError(t, errors.Join(json.NewEncoder(packer).Encode(f), packer.Close()))
+	assert.NoError(t, os.WriteFile(fixturePath, packed.Bytes(), 0o644))
 }
 
 // readFixture returns the fixture with its webhooks moved to origin. That is as long as the
 // one it replaces, so each stored value stays well-formed.
 func readFixture(t *testing.T, origin string) (f fixture) {
 	packed, err := os.ReadFile(fixturePath)
-	must(t, err)
+	assert.NoError(t, err)
 	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
-	must(t, err)
-	must(t, json.NewDecoder(unpacker).Decode(&f))
+	assert.NoError(t, err)
+	assert.NoError(t, json.NewDecoder(unpacker).Decode(&f))
 	if len(origin) != len(f.Origin) {
 		t.Fatalf("%s cannot take the place of %s", origin, f.Origin)
 	}
@@ -131,13 +132,6 @@ func readFixture(t *testing.T, origin string) (f fixture) {
 
 func withStore(t *testing.T, options a2apush.Options, use func(store.Backend) error) {
 	backend, err := a2apush.OpenStore(t.Context(), options)
-	must(t, err)
-	must(t, errors.Join(use(backend), backend.Close()))
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
+	assert.NoError(t, errors.Join(use(backend), backend.Close()))
 }

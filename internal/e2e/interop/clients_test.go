@@ -19,6 +19,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2aclient/agentcard"
 
 	"github.com/a2apush/a2apush/internal/testkit/agents"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/needs"
 )
 
@@ -71,9 +72,9 @@ func (token bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func connectGoV2(t *testing.T, url, token string) (string, map[operation]method) {
 	card, err := agentcard.DefaultResolver.Resolve(t.Context(), url+"/.well-known/agent-card.json")
-	check(t, err)
+	assert.NoError(t, err)
 	c, err := a2aclient.NewFromCard(t.Context(), card, a2aclient.WithJSONRPCTransport(&http.Client{Transport: bearer(token)}))
-	check(t, err)
+	assert.NoError(t, err)
 	return card.Name, map[operation]method{
 		send: one(c.SendMessage), getTask: one(c.GetTask), cancelTask: one(c.CancelTask),
 		createConfig: one(c.CreateTaskPushConfig), getConfig: one(c.GetTaskPushConfig),
@@ -90,9 +91,9 @@ func connectGoV2(t *testing.T, url, token string) (string, map[operation]method)
 
 func connectGoV03(t *testing.T, url, token string) (string, map[operation]method) {
 	card, err := oldcard.DefaultResolver.Resolve(t.Context(), url)
-	check(t, err)
+	assert.NoError(t, err)
 	c, err := oldclient.NewFromCard(t.Context(), card, oldclient.WithJSONRPCTransport(&http.Client{Transport: bearer(token)}))
-	check(t, err)
+	assert.NoError(t, err)
 	return card.Name, map[operation]method{
 		send: one(c.SendMessage), getTask: one(c.GetTask), cancelTask: one(c.CancelTask),
 		createConfig: one(c.SetTaskPushConfig), getConfig: one(c.GetTaskPushConfig),
@@ -147,10 +148,10 @@ func connectNode(version string) func(*testing.T, string, string) (string, map[o
 		node := exec.CommandContext(t.Context(), needs.NodeModules(t, agents.JSDir()), filepath.Join(agents.JSDir(), "client.js"), version, url, token)
 		node.Stderr = os.Stderr
 		stdin, err := node.StdinPipe()
-		check(t, err)
+		assert.NoError(t, err)
 		stdout, err := node.StdoutPipe()
-		check(t, err)
-		check(t, node.Start())
+		assert.NoError(t, err)
+		assert.NoError(t, node.Start())
 		t.Cleanup(func() { _ = node.Wait() })
 
 		answers := json.NewDecoder(stdout)
@@ -171,7 +172,7 @@ func connectNode(version string) func(*testing.T, string, string) (string, map[o
 			return answer.Results, nil
 		}
 		discovered, err := read()
-		check(t, err)
+		assert.NoError(t, err)
 
 		methods := map[operation]method{}
 		for _, op := range []operation{send, stream, getTask, cancelTask, listTasks, createConfig, getConfig, listConfigs, deleteConfig} {

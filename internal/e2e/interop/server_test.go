@@ -9,6 +9,7 @@ import (
 
 	"github.com/a2apush/a2apush"
 	"github.com/a2apush/a2apush/internal/testkit/agents"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
 )
 
@@ -26,7 +27,7 @@ func startServer(t *testing.T, options a2apush.Options) *server {
 	s.node = servertest.Start(t, options)
 
 	target, err := url.Parse(s.node.URL)
-	check(t, err)
+	assert.NoError(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.Transport = s.strict
 	front.Config.Handler = proxy

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 )
 
 // patience is how long anything may take on a loaded machine.
@@ -15,16 +17,9 @@ const patience = 30 * time.Second
 // object is JSON for an SDK to read into its own types.
 type object = map[string]any
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func decode[T any](t *testing.T, data []byte) (decoded T) {
 	t.Helper()
-	check(t, json.Unmarshal(data, &decoded))
+	assert.NoError(t, json.Unmarshal(data, &decoded))
 	return decoded
 }
 
@@ -93,7 +88,7 @@ func (s session) try(op operation, params object) ([]answer, error) {
 	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
 	defer cancel()
 	encoded, err := json.Marshal(params)
-	check(s.t, err)
+	assert.NoError(s.t, err)
 	results, err := s.methods[op](ctx, encoded)
 	if err != nil {
 		return nil, err

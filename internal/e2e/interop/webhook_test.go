@@ -12,6 +12,7 @@ import (
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 	a2apb "github.com/a2aproject/a2a-go/v2/a2apb/v1"
 
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/push/receiver"
 )
 
@@ -33,7 +34,7 @@ func (s *server) startWebhook(t *testing.T, l library, scheme receiver.Scheme) *
 		hook.config.token, options.Token, options.Issuer, options.URL = secret, secret, s.url, hook.config.url
 	}
 	verifier, err := receiver.New(options)
-	check(t, err)
+	assert.NoError(t, err)
 	listener.Config.Handler = verifier.Handler(func(_ context.Context, d receiver.Delivery) error {
 		hook.bodies <- d.Body
 		return nil
@@ -58,8 +59,8 @@ func (w *webhook) await(taskID, state, event string) answer {
 					w.t.Fatalf("not a Task: %v: %s", err, body)
 				}
 			} else {
-				check(w.t, json.Unmarshal(body, new(sdk.StreamResponse)))
-				check(w.t, parseStrictly(body, &a2apb.StreamResponse{}))
+				assert.NoError(w.t, json.Unmarshal(body, new(sdk.StreamResponse)))
+				assert.NoError(w.t, parseStrictly(body, &a2apb.StreamResponse{}))
 			}
 			if pushed := unwrap(w.t, body); (pushed.ID == taskID || pushed.TaskID == taskID) && pushed.state() == state && pushed.Metadata.Event == event {
 				return pushed

@@ -32,14 +32,13 @@ type Cluster struct {
 	client  *redis.ClusterClient
 }
 
-// NewCluster is [StartCluster] for a test.
+// NewCluster starts the six processes, each with the given arguments.
 func NewCluster(t testing.TB, args ...string) *Cluster {
 	t.Helper()
-	return forTest(t, func() (*Cluster, error) { return StartCluster(args...) })
+	return forTest(t, func() (*Cluster, error) { return startCluster(args...) })
 }
 
-// StartCluster starts the six processes, each with the given arguments.
-func StartCluster(args ...string) (*Cluster, error) {
+func startCluster(args ...string) (*Cluster, error) {
 	c := &Cluster{}
 	if err := c.start(args); err != nil {
 		return nil, errors.Join(err, closeAll(c.Servers))

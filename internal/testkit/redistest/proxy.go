@@ -26,14 +26,13 @@ type Proxy struct {
 
 type delay struct{ release, delivered chan struct{} }
 
-// NewProxy is [StartProxy] for a test.
+// NewProxy starts a proxy that passes everything on until it is told otherwise.
 func NewProxy(t testing.TB, server *Server) *Proxy {
 	t.Helper()
-	return forTest(t, func() (*Proxy, error) { return StartProxy(server) })
+	return forTest(t, func() (*Proxy, error) { return startProxy(server) })
 }
 
-// StartProxy starts a proxy that passes everything on until it is told otherwise.
-func StartProxy(server *Server) (*Proxy, error) {
+func startProxy(server *Server) (*Proxy, error) {
 	listener, err := net.Listen("tcp", host+":0")
 	if err != nil {
 		return nil, err

@@ -21,14 +21,13 @@ type Sentinel struct {
 	Sentinels []*Server
 }
 
-// NewSentinel is [StartSentinel] for a test.
+// NewSentinel starts the five processes. The arguments go to the two that hold data.
 func NewSentinel(t testing.TB, args ...string) *Sentinel {
 	t.Helper()
-	return forTest(t, func() (*Sentinel, error) { return StartSentinel(args...) })
+	return forTest(t, func() (*Sentinel, error) { return startSentinel(args...) })
 }
 
-// StartSentinel starts the five processes. The arguments go to the two that hold data.
-func StartSentinel(args ...string) (*Sentinel, error) {
+func startSentinel(args ...string) (*Sentinel, error) {
 	s := &Sentinel{}
 	if err := s.start(args); err != nil {
 		return nil, errors.Join(err, s.Close())

@@ -1,6 +1,5 @@
 // Package redistest starts real redis-server processes on loopback: one alone, a set under
-// Sentinel, or a Cluster. Each setup has a New function for tests, which skips without
-// redis-server and cleans up, and a Start function that returns an error instead.
+// Sentinel, or a Cluster. The New functions skip the test without redis-server, and clean up.
 package redistest
 
 import (
