@@ -47,18 +47,24 @@ func TestABacklogCostsNoMemoryAndNoSpeed(t *testing.T) {
 	if _, err := os.Stat("/proc/self/status"); err != nil {
 		t.Skip("peak memory is read from /proc")
 	}
-	t.Run("embedded", func(t *testing.T) { measureBacklog(t) })
-	t.Run("redis", func(t *testing.T) { measureBacklog(t, "--redis", redistest.New(t, "--appendfsync", "everysec").URL()) })
+	t.Run("embedded", func(t *testing.T) { measureBacklog(t, newBacklog(t), newBacklog(t)) })
+	t.Run("redis", func(t *testing.T) {
+		onRedis := func() *backlog { return newBacklog(t, "--redis", redistest.New(t, "--appendfsync", "everysec").URL()) }
+		measureBacklog(t, onRedis(), onRedis())
+	})
 }
 
-func measureBacklog(t *testing.T, flags ...string) {
+func newBacklog(t *testing.T, flags ...string) *backlog {
 	b := &backlog{t: t, healthy: make(chan struct{}, 1)}
 	receiver := httptest.NewServer(http.HandlerFunc(b.receive))
 	t.Cleanup(receiver.Close)
 	b.receiver, b.Server = receiver.URL, binarytest.Serve(t, append(flags, "--upstream", faults.StartAgent(t, 0), "--log-level", "error")...)
+	return b
+}
 
-	probe, webhooks := b.newClient(), *waiting / *perWebhook
-	before := b.latency(probe)
+// measureBacklog fills b, and compares it with a server that is left empty.
+func measureBacklog(t *testing.T, b, empty *backlog) {
+	webhooks := *waiting / *perWebhook
 	began := time.Now()
 	var feeding sync.WaitGroup
 	var started atomic.Int64
@@ -76,9 +82,9 @@ func measureBacklog(t *testing.T, flags ...string) {
 		return b.Admin(t, http.MethodGet, "/admin/v1/overview", "").Must().Get("waiting").Int() == total
 	})
 	t.Logf("%d events wait on %d webhooks after %v; peak memory %d MiB", total, webhooks, time.Since(began).Round(time.Second), b.peakMiB())
-	after := b.latency(probe)
-	t.Logf("a healthy webhook's median time from message to last push: %v before, %v with the backlog", before, after)
-	if total >= timedFrom && after > 2*before {
+	medians := latencies(empty, b)
+	t.Logf("a healthy webhook's median time from message to last push: %v on an empty server, %v with the backlog", medians[0], medians[1])
+	if total >= timedFrom && medians[1] > 2*medians[0] {
 		t.Error("the backlog slows a healthy webhook")
 	}
 
@@ -109,16 +115,25 @@ func (b *backlog) newClient() servertest.A2AClient {
 	return servertest.A2AClient{T: b.t, Endpoint: b.URL + "/a2a", Token: token, Version: servertest.V1}
 }
 
-func (b *backlog) latency(client servertest.A2AClient) time.Duration {
-	samples := make([]time.Duration, 1+min(*waiting/500, 1000))
-	for i := range samples {
-		began := time.Now()
-		client.Send(servertest.Saying{Text: "1", Webhook: b.receiver + "/healthy"}).Must()
-		<-b.healthy
-		samples[i] = time.Since(began)
+// latencies tries the servers in turn, so that whatever else the machine does weighs on all alike.
+func latencies(servers ...*backlog) (medians []time.Duration) {
+	clients, samples := make([]servertest.A2AClient, len(servers)), make([][]time.Duration, len(servers))
+	for i, b := range servers {
+		clients[i] = b.newClient()
 	}
-	slices.Sort(samples)
-	return samples[len(samples)/2].Round(10 * time.Microsecond)
+	for range 1 + min(*waiting/500, 300) {
+		for i, b := range servers {
+			began := time.Now()
+			clients[i].Send(servertest.Saying{Text: "1", Webhook: b.receiver + "/healthy"}).Must()
+			<-b.healthy
+			samples[i] = append(samples[i], time.Since(began))
+		}
+	}
+	for _, taken := range samples {
+		slices.Sort(taken)
+		medians = append(medians, taken[len(taken)/2].Round(10*time.Microsecond))
+	}
+	return medians
 }
 
 // revive brings the receiver back, ends every webhook's backoff, and waits for all events.
@@ -133,9 +148,12 @@ func (b *backlog) revive(total int64) {
 		replays.Wait()
 		token = page.Get("nextPageToken").String()
 	}
-	for seen := int64(0); seen < total; seen = b.drained.Load() {
-		servertest.Eventually(b.t, "more of the backlog arrives", func() bool { return b.drained.Load() > seen })
-		time.Sleep(50 * time.Millisecond)
+	for seen, since := int64(0), time.Now(); seen < total; time.Sleep(50 * time.Millisecond) {
+		if now := b.drained.Load(); now > seen {
+			seen, since = now, time.Now()
+		} else if time.Since(since) > 3*time.Minute { // a webhook that is put off waits up to two
+			b.t.Fatalf("only %d of %d events arrived", seen, total)
+		}
 	}
 }
 
