@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -25,6 +26,7 @@ type scheduler struct {
 	lastResorts map[string]Handler
 	slots       chan struct{}
 	wake        chan struct{}
+	missed      atomic.Bool // the store failed, so due jobs may lie further back than a poll looks
 
 	mu   sync.Mutex
 	next [Partitions]time.Time // the earliest job known of; zero if none
@@ -54,7 +56,7 @@ func (db *DB) Run(ctx context.Context) {
 	var from [Partitions]time.Time
 	for polls, polling := 0, true; ; {
 		if polling {
-			if polls%pollsPerSweep == 0 {
+			if s.missed.Swap(false) || polls%pollsPerSweep == 0 {
 				clear(from[:])
 			}
 			polls++
@@ -97,6 +99,7 @@ func (db *DB) claimDue(ctx context.Context, from *[Partitions]time.Time, all boo
 
 	found, err := db.Scan(ctx, ranges...)
 	if err != nil {
+		s.missed.Store(true)
 		found = db.scanEach(ctx, ranges)
 	}
 	var claims sync.WaitGroup
@@ -150,6 +153,7 @@ func (db *DB) start(ctx context.Context, job Job, dueName string, claims *sync.W
 		defer lease.Detach()
 		claimed, err := db.claim(ctx, lease, dueName)
 		if err != nil {
+			s.missed.Store(true)
 			time.Sleep(db.options.Poll / 4) // or a store that reads but cannot write would be asked without pause
 		}
 		claims.Done()

@@ -16,6 +16,9 @@ import (
 // RegisterSkill is the skill that makes a registration task.
 const RegisterSkill = "register_agent"
 
+// maxRegistrationMessage is small because anyone may send one, and it is stored.
+const maxRegistrationMessage = 16 << 10
+
 // Skills are the skills besides [RegisterSkill]. Their results are direct messages.
 type Skills interface {
 	// Has reports whether a message that names this skill is meant for the registry.
@@ -93,8 +96,8 @@ func (k *registrationKind) Send(ctx context.Context, caller *a2a.Caller, task *a
 }
 
 func (k *registrationKind) registerBySkill(ctx context.Context, arguments []byte, from origin) (a2a.Reply, error) {
-	if encoded, err := json.Marshal(from.message); err != nil || len(encoded) > httpapi.MaxBody {
-		return a2a.Reply{}, a2a.InvalidParams("message", "is larger than the %d bytes that a registration takes", httpapi.MaxBody)
+	if encoded, err := json.Marshal(from.message); err != nil || len(encoded) > maxRegistrationMessage {
+		return a2a.Reply{}, a2a.InvalidParams("message", "is larger than the %d bytes that a registration takes", maxRegistrationMessage)
 	}
 	application, err := httpapi.Decode[Application](arguments)
 	if err != nil {

@@ -91,7 +91,7 @@ func (r *Receiver) verifyJWT(request *http.Request, body io.Reader, push *verifi
 	switch {
 	case err != nil:
 		return unauthorized(err.Error())
-	case claims.Issuer != r.options.Issuer:
+	case !strings.EqualFold(claims.Issuer, r.options.Issuer): // only its own keys got this far
 		return mismatch("issuer", claims.Issuer, r.options.Issuer)
 	case !r.acceptsURL(claims.Audience):
 		return mismatch("audience", claims.Audience, r.options.URL)
