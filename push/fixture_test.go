@@ -20,6 +20,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/push/egress"
 	"github.com/a2apush/a2apush/push/keyring"
 	"github.com/a2apush/a2apush/push/signature"
@@ -83,7 +84,7 @@ func (b *shakyBackend) Commit(ctx context.Context, batch []store.Commit) []error
 func newWorld(t *testing.T, options Options) *world {
 	t.Parallel()
 	memory, err := embedded.OpenMemory()
-	must(t, err)
+	assert.NoError(t, err)
 	w := &world{t: t, backend: &shakyBackend{Store: memory}, owner: store.NewAgentID()}
 	w.clock.Store(time.Now().UnixMilli())
 	w.server = httptest.NewUnstartedServer(http.HandlerFunc(w.receive))
@@ -91,7 +92,7 @@ func newWorld(t *testing.T, options Options) *world {
 	w.server.StartTLS()
 	t.Cleanup(func() {
 		w.server.Close()
-		must(t, memory.Close())
+		assert.NoError(t, memory.Close())
 		if strings.Contains(w.log.String(), secret) {
 			t.Errorf("the log shows a secret:\n%s", &w.log)
 		}
@@ -103,10 +104,10 @@ func newWorld(t *testing.T, options Options) *world {
 func (w *world) newNode(options Options) *node {
 	t := w.t
 	db, err := store.Open(t.Context(), w.backend, store.Options{Now: w.now, Poll: 10 * time.Millisecond, Logger: slog.New(slog.NewTextHandler(w, nil))})
-	must(t, err)
+	assert.NoError(t, err)
 	options.DB = db
 	options.Keys, err = keyring.Open(t.Context(), db, keyring.Options{MasterKey: make([]byte, 32), Issuer: "https://push.example.org"})
-	must(t, err)
+	assert.NoError(t, err)
 	options.Egress, err = egress.New(egress.Options{
 		AllowPrivate: []string{allowedHost}, Resolver: w,
 		RootCAs: w.server.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs,
@@ -114,7 +115,7 @@ func (w *world) newNode(options Options) *node {
 			return new(net.Dialer).DialContext(ctx, "tcp", w.server.Listener.Addr().String())
 		},
 	})
-	must(t, err)
+	assert.NoError(t, err)
 	n := &node{Pusher: New(options)}
 	for _, profile := range []*Profile{RegistrationProfile(), WatchProfile(), HostedProfile()} {
 		profile.Gate, profile.Timeout = w.gate, patience
@@ -257,7 +258,7 @@ func (w *world) eventually(what string, holds func() bool) {
 
 func (w *world) update(change func(*store.Tx)) {
 	w.t.Helper()
-	must(w.t, w.db.Update(w.t.Context(), w.owner, func(tx *store.Tx) error {
+	assert.NoError(w.t, w.db.Update(w.t.Context(), w.owner, func(tx *store.Tx) error {
 		change(tx)
 		return nil
 	}))
@@ -286,7 +287,7 @@ func (n *node) set(ctx context.Context, profile string, config Config, id string
 func (w *world) newWebhook(profile string) string {
 	w.t.Helper()
 	webhook, err := w.set(w.t.Context(), profile, w.config(allowedHost), "")
-	must(w.t, err)
+	assert.NoError(w.t, err)
 	return webhook.ID
 }
 
@@ -339,7 +340,7 @@ func (w *world) awaitFailure(id string, n int) time.Duration {
 func (w *world) letters(id string) (texts []string) {
 	w.t.Helper()
 	letters, _, err := w.DeadLettersOf(w.t.Context(), id, Query{Limit: 100_000})
-	must(w.t, err)
+	assert.NoError(w.t, err)
 	for _, letter := range slices.Backward(letters) {
 		texts = append(texts, string(letter.Event.Body)+" "+string(letter.Reason))
 	}
@@ -349,7 +350,7 @@ func (w *world) letters(id string) (texts []string) {
 func (w *world) wantBacklog(waiting, dead, troubled int64) {
 	w.t.Helper()
 	got, err := w.Backlog(w.t.Context())
-	must(w.t, err)
+	assert.NoError(w.t, err)
 	if got.Waiting != waiting || got.DeadLetters != dead || got.Troubled != troubled || got.Oldest.IsZero() != (waiting == 0 || troubled == 0) {
 		w.t.Fatalf("got the backlog %+v, want %d waiting, %d dead and %d troubled", got, waiting, dead, troubled)
 	}
@@ -366,7 +367,7 @@ func (w *world) awaitEmpty() {
 	}()
 	w.eventually("the store is empty", func() bool {
 		left = nil
-		must(w.t, w.backend.Dump(w.t.Context(), func(write store.Write) error {
+		assert.NoError(w.t, w.backend.Dump(w.t.Context(), func(write store.Write) error {
 			if write.Key.Owner != store.System {
 				left = append(left, write.Key)
 			}
@@ -381,13 +382,6 @@ func numbered(count int) (bodies []string) {
 		bodies = append(bodies, strconv.Itoa(i+1))
 	}
 	return bodies
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func want[T comparable](t testing.TB, what string, got, wanted T) {

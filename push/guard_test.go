@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/push/egress"
 	"github.com/a2apush/a2apush/store"
 )
@@ -40,7 +41,7 @@ func TestConfigsThatAreRefused(t *testing.T) {
 func TestAHostThatDoesNotResolveIsSavedAndRetried(t *testing.T) {
 	w := newWorld(t, Options{})
 	webhook, err := w.set(t.Context(), "hosted", w.config("missing.example.com"), "")
-	must(t, err)
+	assert.NoError(t, err)
 	w.enqueue(webhook.ID, "1")
 	w.awaitFailure(webhook.ID, 1)
 	w.await(webhook.ID, "fails again", func(webhook *Webhook) bool { return webhook.Attempts == 2 && webhook.LastReason == Network })
@@ -69,7 +70,7 @@ func TestHowChallengesAreJudged(t *testing.T) {
 				fmt.Fprint(response, strings.Replace(c.body, "%", got.challenge, 1))
 			})
 			webhook, err := w.set(t.Context(), "registration", w.config(publicHost), "")
-			must(t, err)
+			assert.NoError(t, err)
 			want(t, "handshake", webhook.Verification, c.handshake)
 			want(t, "verified", webhook.State == Active, c.handshake == "")
 
@@ -77,7 +78,7 @@ func TestHowChallengesAreJudged(t *testing.T) {
 			if failure, failed := errors.AsType[*ChallengeError](err); failed {
 				want(t, "echo", failure.Reason, c.echo)
 			} else {
-				must(t, err)
+				assert.NoError(t, err)
 				want(t, "echo", "", c.echo)
 			}
 		})
@@ -97,13 +98,13 @@ func TestAnUnverifiedWebhookGetsNothingUntilItPasses(t *testing.T) {
 		accept(response, got)
 	})
 	webhook, err := w.set(t.Context(), "registration", w.config(allowedHost), id)
-	must(t, err)
+	assert.NoError(t, err)
 	want(t, "after a late answer", webhook.Verification, NotConfirmed)
 	want(t, "attempts", len(w.pushes()), 0)
 
 	w.answerWith(nil)
 	_, err = w.set(t.Context(), "registration", w.config(allowedHost), id)
-	must(t, err)
+	assert.NoError(t, err)
 	w.wantBodies("1")
 }
 
@@ -161,8 +162,8 @@ func (w *world) spread(count int, host string, nodes ...*node) (ids []string) {
 		n, config := nodes[i%len(nodes)], w.config(host)
 		config.Owner = store.NewAgentID()
 		webhook, err := n.set(w.t.Context(), "hosted", config, "")
-		must(w.t, err)
-		must(w.t, n.db.Update(w.t.Context(), config.Owner, func(tx *store.Tx) error {
+		assert.NoError(w.t, err)
+		assert.NoError(w.t, n.db.Update(w.t.Context(), config.Owner, func(tx *store.Tx) error {
 			n.Enqueue(tx, webhook.ID, Event{Body: []byte("1")})
 			return nil
 		}))

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/store"
 )
 
@@ -85,7 +86,7 @@ func TestQueueMatchesItsModel(t *testing.T) {
 			for range 4 {
 				deliver(pageEvents)
 			}
-			must(t, w.Purge(t.Context(), w.owner))
+			assert.NoError(t, w.Purge(t.Context(), w.owner))
 			w.wantBacklog(0, 0, 0)
 			w.pass(store.DefaultRetention + time.Hour)
 			w.awaitEmpty()
@@ -97,7 +98,7 @@ func TestTwoNodesDeliverInOrderOnce(t *testing.T) {
 	w := newWorld(t, Options{})
 	id, nodes, bodies := w.newWebhook("hosted"), []*node{w.node, w.newNode(Options{})}, numbered(200)
 	for i, body := range bodies {
-		must(t, nodes[i%2].db.Update(t.Context(), w.owner, func(tx *store.Tx) error {
+		assert.NoError(t, nodes[i%2].db.Update(t.Context(), w.owner, func(tx *store.Tx) error {
 			nodes[i%2].Enqueue(tx, id, Event{Body: []byte(body)})
 			return nil
 		}))
@@ -157,7 +158,7 @@ func TestAFinalEventRemovesTheWebhookAfterWhatWasReplayed(t *testing.T) {
 	w.update(func(tx *store.Tx) { w.Enqueue(tx, id, Event{Body: []byte("final"), Final: true}) })
 	w.enqueue(id, "too late")
 	_, err := w.ReplayAll(t.Context(), id)
-	must(t, err)
+	assert.NoError(t, err)
 	release()
 	w.awaitGone(id)
 	w.wantBodies("final", "buried")
@@ -170,7 +171,7 @@ func TestAConfigOverAClosingWebhookLives(t *testing.T) {
 	w.setVerdict(Verdict{Hold: true})
 	w.update(func(tx *store.Tx) { w.Enqueue(tx, id, Event{Body: []byte("final"), Final: true}) })
 	webhook, err := w.set(t.Context(), "hosted", w.config(allowedHost), id)
-	must(t, err)
+	assert.NoError(t, err)
 	w.setVerdict(Verdict{})
 	w.enqueue(webhook.ID, "new")
 	w.awaitIdle(webhook.ID)

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/push/signature"
 	"github.com/a2apush/a2apush/store"
 )
@@ -58,12 +59,12 @@ func TestEachProfileRetriesOnItsScheduleAndThenGivesUp(t *testing.T) {
 			}
 			webhook := w.awaitIdle(id)
 			health, err := w.Health(t.Context(), webhook)
-			must(t, err)
+			assert.NoError(t, err)
 			want(t, "state", health.State, c.state)
 			want(t, "waiting", health.Waiting, c.waiting)
 			want(t, "dead letters", strings.Join(w.letters(id), ","), c.letters)
 			failures, err := w.Attempts(t.Context(), webhook, 0, 100)
-			must(t, err)
+			assert.NoError(t, err)
 			want(t, "failed attempts", len(failures), len(delays)+1)
 			want(t, "the newest one's number", failures[0].Number, len(delays)+1)
 
@@ -126,7 +127,7 @@ func TestSettingASuspendedWatchAgainSendsWhatItKept(t *testing.T) {
 	failed := len(w.exhaust(id, "1", "2")) + 1
 	w.wantBacklog(2, 0, 1)
 	_, err := w.set(t.Context(), "watch", w.config(allowedHost), id)
-	must(t, err)
+	assert.NoError(t, err)
 	w.awaitIdle(id)
 	pushes := w.pushes()
 	want(t, "attempts", len(pushes), failed+2)
@@ -144,7 +145,7 @@ func TestSettingAWebhookAgainEndsItsBackoff(t *testing.T) {
 	moved := w.config(allowedHost)
 	moved.URL += "/moved"
 	_, err := w.set(t.Context(), "hosted", moved, id)
-	must(t, err)
+	assert.NoError(t, err)
 	w.awaitIdle(id)
 	want(t, "path", w.pushes()[1].path, "/"+secret+"/moved")
 }
@@ -158,7 +159,7 @@ func TestReplaySendsTheSameEventsInTheirOrder(t *testing.T) {
 	w.wantBacklog(0, int64(len(bodies)), 1)
 
 	count, err := w.ReplayAll(t.Context(), id)
-	must(t, err)
+	assert.NoError(t, err)
 	want(t, "replayed", count, len(bodies))
 	pushes := w.awaitPushes(failed + count)
 	want(t, "the first event's id", pushes[failed].id, pushes[0].id)
@@ -178,12 +179,12 @@ func TestReplayOfOneLetterAndItsRefusals(t *testing.T) {
 	w.awaitIdle(id)
 	want(t, "dead letters", strings.Join(w.letters(id), ","), "1 not_owned,2 not_owned")
 	letters, _, err := w.DeadLettersOf(t.Context(), id, Query{Limit: 2})
-	must(t, err)
+	assert.NoError(t, err)
 
 	refusal, _ := errors.AsType[*RefusedError](w.Replay(t.Context(), letters[0].ID))
 	want(t, "refused", refusal != nil && refusal.Reason == NotOwned, true)
 	w.setVerdict(Verdict{})
-	must(t, w.Replay(t.Context(), letters[0].ID))
+	assert.NoError(t, w.Replay(t.Context(), letters[0].ID))
 	w.wantBodies("2")
 	want(t, "id", w.pushes()[0].id, letters[0].Event.ID)
 	want(t, "a second replay", w.Replay(t.Context(), letters[0].ID), ErrNotFound)
@@ -194,7 +195,7 @@ func TestReplayOfOneLetterAndItsRefusals(t *testing.T) {
 
 func TestAHeldWebhookWaitsUntilItIsWokenOrAskedAgain(t *testing.T) {
 	for name, wake := range map[string]func(*world){
-		"woken":       func(w *world) { must(w.t, w.WakeAll(w.t.Context(), w.owner)) },
+		"woken":       func(w *world) { assert.NoError(w.t, w.WakeAll(w.t.Context(), w.owner)) },
 		"asked again": func(w *world) { w.pass(recheckHeld) },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -45,12 +45,12 @@ func TestNothingIsAcknowledgedWithoutTheReplica(t *testing.T) {
 	proxy.DropReplies(1)
 	storetest.Expect(t, replayed.Commit(t.Context(), []store.Commit{storetest.Writing(storetest.Put(key, 1, "v"))}), store.ErrUnavailable)
 	storetest.Expect(t, guardOnly.Commit(t.Context(), []store.Commit{storetest.Guarded(key, 1)}), store.ErrUnavailable)
-	awaitPing(t, guardOnly, store.ErrUnavailable)
+	storetest.AwaitPing(t, guardOnly, store.ErrUnavailable)
 	expectCount(t, guardOnly, key, 1)
 
 	assert.NoError(t, sentinel.Replica().Resume())
 	awaitCommits(t, guardOnly)
-	awaitPing(t, guardOnly, nil)
+	storetest.AwaitPing(t, guardOnly, nil)
 }
 
 func TestCluster(t *testing.T) {

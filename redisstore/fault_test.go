@@ -43,7 +43,7 @@ func TestEveryReplyLost(t *testing.T) {
 	proxy.DropReplies(1000)
 	storetest.Expect(t, s.Commit(t.Context(), increment(key)), store.ErrUnavailable)
 	proxy.DropReplies(0)
-	awaitPing(t, s, nil)
+	storetest.AwaitPing(t, s, nil)
 	expectCount(t, s, key, 2)
 }
 
@@ -77,7 +77,7 @@ func TestFullRedisStillDrains(t *testing.T) {
 		grow.Drains = true
 		storetest.Apply(t, s, grow)
 	}
-	awaitPing(t, s, store.ErrFull)
+	storetest.AwaitPing(t, s, store.ErrFull)
 
 	drain := storetest.Guarded(filler, 0, storetest.Put(filler, 2, "lease"), storetest.Add(key, 10))
 	drain.Drains = true
@@ -93,7 +93,7 @@ func TestFullRedisStillDrains(t *testing.T) {
 	empty := storetest.Writing(store.Write{Op: store.OpDrop, Key: store.Key{Owner: "filler"}})
 	empty.Drains = true
 	storetest.Apply(t, s, empty)
-	awaitPing(t, s, nil)
+	storetest.AwaitPing(t, s, nil)
 	storetest.Apply(t, s, increment(key)...)
 }
 
@@ -120,7 +120,7 @@ func TestResumesAfterFaults(t *testing.T) {
 	assert.NoError(t, server.Client().Do(t.Context(), "replicaof", host, port).Err())
 	storetest.Expect(t, append(s.Commit(t.Context(), increment(key)), s.Ping(t.Context())), store.ErrUnavailable, store.ErrUnavailable)
 	assert.NoError(t, server.Client().Do(t.Context(), "replicaof", "no", "one").Err())
-	awaitPing(t, s, nil)
+	storetest.AwaitPing(t, s, nil)
 	expectCount(t, s, key, 2)
 }
 

@@ -26,11 +26,6 @@ func open(t testing.TB, url string) *redisstore.Store {
 	return s
 }
 
-func awaitPing(t *testing.T, s store.Backend, want error) {
-	t.Helper()
-	storetest.Eventually(t, func() error { return storetest.Mismatch(s.Ping(t.Context()), want) })
-}
-
 // increment adds one to a counter, with no guard that could hide a repeat.
 func increment(k store.Key) []store.Commit {
 	return []store.Commit{storetest.Writing(storetest.Add(k, 1))}

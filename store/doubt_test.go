@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/store"
 )
 
@@ -33,7 +34,7 @@ func TestARetryDoesNotAcknowledgeWhatIsNotDurable(t *testing.T) {
 		}
 	}
 	n.intercept.Store(nil)
-	check(t, n.db.Update(t.Context(), owner, once))
+	assert.NoError(t, n.db.Update(t.Context(), owner, once))
 }
 
 func TestAReaderNeverSeesHalfOfACommit(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/store"
 	"github.com/a2apush/a2apush/store/embedded"
 )
@@ -38,8 +39,8 @@ type node struct {
 func newSite(t *testing.T) *site {
 	t.Helper()
 	backend, err := embedded.OpenMemory()
-	check(t, err)
-	t.Cleanup(func() { check(t, backend.Close()) })
+	assert.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, backend.Close()) })
 	return &site{t: t, backend: backend}
 }
 
@@ -53,7 +54,7 @@ func (s *site) node() *node {
 		Now:  func() time.Time { return time.Now().Add(time.Duration(s.offset.Load())) },
 		Poll: 5 * time.Millisecond, Retention: time.Hour, Logger: slog.New(slog.DiscardHandler),
 	})
-	check(s.t, err)
+	assert.NoError(s.t, err)
 	s.t.Cleanup(n.db.Close)
 	return n
 }
@@ -119,7 +120,7 @@ func (n *node) update(change func(*store.Tx)) {
 func (n *node) number(id string) int {
 	n.t.Helper()
 	value, err := numbers.Read(context.Background(), n.db, owner, id)
-	check(n.t, err)
+	assert.NoError(n.t, err)
 	if value == nil {
 		return 0
 	}
@@ -132,20 +133,13 @@ func increment(tx *store.Tx) { numbers.Put(tx, "n", new(*numbers.GetOrZero(tx, "
 func (s *site) leftovers() (names []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	check(s.t, s.backend.Dump(context.Background(), func(w store.Write) error {
+	assert.NoError(s.t, s.backend.Dump(context.Background(), func(w store.Write) error {
 		if w.Key.Owner != store.System {
 			names = append(names, w.Key.Owner+" "+w.Key.Name)
 		}
 		return nil
 	}))
 	return names
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func eventually(t *testing.T, what string, holds func() bool) {

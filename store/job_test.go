@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/store"
 )
 
@@ -133,7 +134,7 @@ func TestAStoppingNodeHandsItsJobsOverAtOnce(t *testing.T) {
 	receive(t, runs)
 	stop()
 	due, err := staying.db.ListShared(t.Context(), store.Page{Prefix: "due:", Limit: 2})
-	check(t, err)
+	assert.NoError(t, err)
 	if at, _ := store.ParseStamp(due[0]); at.After(staying.db.Now()) {
 		t.Errorf("the job waits until %v", at)
 	}
@@ -203,20 +204,20 @@ func TestAWindowSlidesAndIsSharedByNodes(t *testing.T) {
 	a.run()
 	window := store.Window{Name: "w", Limit: 2, Per: time.Hour, What: "2 an hour"}
 	take := func(n *node) error { return n.db.Update(t.Context(), owner, window.Take) }
-	check(t, take(a))
+	assert.NoError(t, take(a))
 	s.advance(40 * time.Minute)
-	check(t, take(b))
+	assert.NoError(t, take(b))
 	limit, ok := errors.AsType[*store.LimitError](take(a))
 	if !ok || limit.RetryAfter > 20*time.Minute || limit.RetryAfter < 19*time.Minute {
 		t.Fatalf("got %v, want to retry in 20 minutes", limit)
 	}
 	s.advance(20 * time.Minute)
-	check(t, take(a))
+	assert.NoError(t, take(a))
 	if take(b) == nil {
 		t.Error("a third use within the hour was allowed")
 	}
 	b.update(window.Refund)
-	check(t, take(b))
+	assert.NoError(t, take(b))
 	eventually(t, "the window is forgotten", func() bool {
 		s.advance(time.Minute)
 		return s.leftovers() == nil
@@ -240,7 +241,7 @@ func TestANodeThatLacksAKindNeitherDelaysItsJobsNorIsHeldUpByThem(t *testing.T) 
 	receive(t, runs)
 	stop()
 	due, err := able.db.ListShared(t.Context(), store.Page{Prefix: "due:", Limit: 1, Reverse: true})
-	check(t, err)
+	assert.NoError(t, err)
 	if at, _ := store.ParseStamp(due[0]); at.After(able.db.Now()) {
 		t.Errorf("the jobs were put off until %v", at)
 	}

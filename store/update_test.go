@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/store"
 )
 
@@ -31,7 +32,7 @@ func TestRacingNodesLoseNoUpdate(t *testing.T) {
 	}
 	writers.Wait()
 	counts, err := nodes[0].db.Counters(t.Context(), owner, "count")
-	check(t, err)
+	assert.NoError(t, err)
 	if n := nodes[0].number("n"); n != 1200 || counts[0] != 1200 || committed.Load() != 1200 {
 		t.Errorf("record %d, counter %d, callbacks %d; want 1200 each", n, counts[0], committed.Load())
 	}
@@ -146,11 +147,11 @@ func TestGetFrozenNeverShowsAnUncommittedWrite(t *testing.T) {
 	writer.Go(func() { n.update(func(tx *store.Tx) { tx.Put("line", []byte("x")) }) })
 	receive(t, held)
 	before, err := n.db.GetFrozen(t.Context(), owner, "line")
-	check(t, err)
+	assert.NoError(t, err)
 	release <- nil
 	writer.Wait()
 	after, err := n.db.GetFrozen(t.Context(), owner, "absent", "line")
-	check(t, err)
+	assert.NoError(t, err)
 	if before[0] != nil || after[0] != nil || string(after[1]) != "x" {
 		t.Errorf("before %q, after %q", before, after)
 	}
@@ -217,7 +218,7 @@ func TestOpenRefusesWhatItCannotRead(t *testing.T) {
 	t.Parallel()
 	for record, want := range map[string]string{"format": "newer a2apush", "migrating": "unfinished copy"} {
 		s := newSite(t)
-		check(t, s.node().db.Update(t.Context(), store.System, func(tx *store.Tx) error {
+		assert.NoError(t, s.node().db.Update(t.Context(), store.System, func(tx *store.Tx) error {
 			tx.Put(record, []byte("2"))
 			return nil
 		}))
@@ -233,7 +234,7 @@ func TestSharedPagesMergeAllPartitions(t *testing.T) {
 	var want []string
 	for i := range uint64(100) {
 		want = append(want, store.Number(i))
-		check(t, n.db.Update(t.Context(), store.NewAgentID(), func(tx *store.Tx) error {
+		assert.NoError(t, n.db.Update(t.Context(), store.NewAgentID(), func(tx *store.Tx) error {
 			tx.InsertShared("all:" + store.Number(i))
 			tx.AddShared("all", 1)
 			return nil
@@ -243,7 +244,7 @@ func TestSharedPagesMergeAllPartitions(t *testing.T) {
 		var got []string
 		for page, more := (store.Page{Prefix: "all:", Limit: 8, Reverse: reverse}), true; more; more = page.After != "" {
 			names, err := n.db.ListShared(t.Context(), page)
-			check(t, err)
+			assert.NoError(t, err)
 			names, page.After = store.CutPage(names, 7)
 			got = append(got, names...)
 		}

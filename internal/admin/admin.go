@@ -62,14 +62,6 @@ func (s *Service) Authorized(token string) bool {
 
 func cleanID(id string) string { return strings.ToLower(strings.TrimSpace(id)) }
 
-// timeOf turns Unix milliseconds into a time, and zero into the zero time.
-func timeOf(millis int64) time.Time {
-	if millis == 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(millis).UTC()
-}
-
 // maskURL hides the parts of a URL where people put secrets.
 func maskURL(raw string) string {
 	const mask = "***"

@@ -14,12 +14,7 @@ import (
 
 // Agent is an agent as its owner sees it: its registration, without a token, and its profile.
 type Agent struct {
-	registry.Registration
-	Name      string    `json:"name"`
-	CardURL   string    `json:"card_url,omitempty"`
-	MCPURL    string    `json:"mcp_url,omitempty"`
-	Paused    bool      `json:"paused"`
-	CreatedAt time.Time `json:"created_at"`
+	registry.Summary
 	DecidedAt time.Time `json:"decided_at,omitzero"`
 }
 
@@ -56,10 +51,9 @@ type Done struct {
 }
 
 func agentView(agent *registry.Agent) Agent {
-	return Agent{
-		Registration: agent.Registration(), Name: agent.Name, CardURL: maskURL(agent.CardURL), MCPURL: maskURL(agent.MCPURL),
-		Paused: agent.Paused, CreatedAt: timeOf(agent.CreatedAt), DecidedAt: timeOf(agent.DecidedAt),
-	}
+	summary := agent.Summary()
+	summary.CardURL, summary.MCPURL = maskURL(agent.CardURL), maskURL(agent.MCPURL)
+	return Agent{summary, store.TimeOf(agent.DecidedAt)}
 }
 
 func changedAgent(agent *registry.Agent, err error) (Agent, error) {
@@ -114,7 +108,7 @@ func (s *Service) Agent(ctx context.Context, id string) (AgentDetail, error) {
 }
 
 func tokenView(token registry.Token) Token {
-	return Token{token.ID, timeOf(token.CreatedAt), timeOf(token.RevokedAt)}
+	return Token{token.ID, store.TimeOf(token.CreatedAt), store.TimeOf(token.RevokedAt)}
 }
 
 func proofView(proof verification.Verification) verification.Verification {

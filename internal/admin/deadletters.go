@@ -45,7 +45,7 @@ func deadLetterView(letter *push.DeadLetter) DeadLetter {
 	return DeadLetter{
 		ID: letter.ID, EventID: letter.Event.ID, Reason: letter.Reason,
 		AgentID: store.AgentOf(letter.ID), WebhookID: letter.WebhookID, TaskID: letter.TaskID,
-		Sequence: letter.Event.Sequence, Attempts: letter.Attempts, StoredAt: timeOf(letter.Event.At), At: letter.At,
+		Sequence: letter.Event.Sequence, Attempts: letter.Attempts, StoredAt: store.TimeOf(letter.Event.At), At: letter.At,
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/a2apush/a2apush/a2a"
 	"github.com/a2apush/a2apush/a2a/wire"
 	"github.com/a2apush/a2apush/push"
+	"github.com/a2apush/a2apush/store"
 )
 
 // Task is a task without its contents.
@@ -44,7 +45,7 @@ type TaskPage struct {
 
 func taskView(task *a2a.Task) Task {
 	state := strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(string(task.State), "TASK_STATE_")), "_", "-")
-	return Task{task.ID, task.Owner(), task.ContextID, task.Kind, state, timeOf(task.Time)}
+	return Task{task.ID, task.Owner(), task.ContextID, task.Kind, state, store.TimeOf(task.Time)}
 }
 
 // Tasks lists an agent's tasks of all kinds, at most 100 a page.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/a2apush/a2apush/internal/problem"
 	"github.com/a2apush/a2apush/push"
+	"github.com/a2apush/a2apush/store"
 )
 
 // Webhook is a webhook and how its deliveries are going.
@@ -93,7 +94,7 @@ func (s *Service) webhookViews(ctx context.Context, webhooks ...*push.Webhook) (
 	views := viewsOf(webhooks, func(w *push.Webhook) Webhook {
 		return Webhook{
 			ID: w.ID, AgentID: w.Owner(), Profile: w.Profile, TaskID: w.TaskID, ConfigID: w.ConfigID,
-			URL: maskURL(w.URL), SetAt: timeOf(w.SetAt), Failures: w.Failures,
+			URL: maskURL(w.URL), SetAt: store.TimeOf(w.SetAt), Failures: w.Failures,
 		}
 	})
 	var reads errgroup.Group

@@ -3,7 +3,6 @@ package tools
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/a2apush/a2apush/a2a"
 	"github.com/a2apush/a2apush/internal/registry"
@@ -34,28 +33,11 @@ func (b *Box) registrationTools() []tool {
 	}}
 }
 
-// identity is an agent as it sees itself.
-type identity struct {
-	registry.Registration
-	Name      string    `json:"name"`
-	CardURL   string    `json:"card_url,omitempty"`
-	MCPURL    string    `json:"mcp_url,omitempty"`
-	Paused    bool      `json:"paused"`
-	CreatedAt time.Time `json:"created_at"`
-}
-
-func identityOf(agent *registry.Agent, caller *a2a.Caller) identity {
-	registration := agent.Registration()
-	registration.TokenID = caller.TokenID
-	return identity{registration, agent.Name, agent.CardURL, agent.MCPURL, agent.Paused, timeOf(agent.CreatedAt)}
-}
-
-// timeOf turns Unix milliseconds into a time, and 0 into none.
-func timeOf(milliseconds int64) time.Time {
-	if milliseconds == 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(milliseconds).UTC()
+// identityOf returns an agent as it sees itself.
+func identityOf(agent *registry.Agent, caller *a2a.Caller) registry.Summary {
+	summary := agent.Summary()
+	summary.TokenID = caller.TokenID
+	return summary
 }
 
 func (b *Box) register(ctx context.Context, caller *a2a.Caller, application registry.Application) (registry.Registration, error) {
@@ -67,15 +49,15 @@ func (b *Box) registration(ctx context.Context, caller *a2a.Caller, none struct{
 	return self.Registration, err
 }
 
-func (b *Box) whoami(ctx context.Context, caller *a2a.Caller, _ struct{}) (identity, error) {
+func (b *Box) whoami(ctx context.Context, caller *a2a.Caller, _ struct{}) (registry.Summary, error) {
 	agent, err := b.registry.Recheck(ctx, caller.Owner, caller.TokenID)
 	if err != nil {
-		return identity{}, err
+		return registry.Summary{}, err
 	}
 	return identityOf(agent, caller), nil
 }
 
-func (b *Box) updateProfile(ctx context.Context, caller *a2a.Caller, profile registry.Profile) (self identity, err error) {
+func (b *Box) updateProfile(ctx context.Context, caller *a2a.Caller, profile registry.Profile) (self registry.Summary, err error) {
 	err = b.change(ctx, caller, func(tx *store.Tx, agent *registry.Agent) error {
 		if err := agent.SetProfile(profile); err != nil {
 			return err

@@ -64,7 +64,7 @@ func (b *Box) listTokens(ctx context.Context, caller *a2a.Caller, _ struct{}) (l
 	}
 	tokens, err := b.registry.Tokens(ctx, agent)
 	for _, token := range tokens {
-		list.Tokens = append(list.Tokens, listedToken{token.ID, token.ID == caller.TokenID, timeOf(token.CreatedAt), timeOf(token.RevokedAt)})
+		list.Tokens = append(list.Tokens, listedToken{token.ID, token.ID == caller.TokenID, store.TimeOf(token.CreatedAt), store.TimeOf(token.RevokedAt)})
 	}
 	return list, err
 }

@@ -35,11 +35,6 @@ func afterPowerCut(t *testing.T, disk *vfs.MemFS) store.Backend {
 	return open(t, disk.CrashClone(vfs.CrashCloneCfg{}), "data/store")
 }
 
-func awaitPing(t *testing.T, s store.Backend, want error) {
-	t.Helper()
-	storetest.Eventually(t, func() error { return storetest.Mismatch(s.Ping(t.Context()), want) })
-}
-
 func isLogSync(op errorfs.Op) bool {
 	return (op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData) && strings.HasSuffix(op.Path, ".log")
 }
@@ -103,14 +98,14 @@ func TestLowSpaceAdmitsOnlyDraining(t *testing.T) {
 	storetest.Apply(t, s, put(1)...)
 
 	disk.TestingSetDiskUsage(vfs.DiskUsage{TotalBytes: 10 << 30, AvailBytes: 100 << 20})
-	awaitPing(t, s, store.ErrFull)
+	storetest.AwaitPing(t, s, store.ErrFull)
 	drain := storetest.Guarded(key, 1, storetest.Put(key, 3, "3"))
 	drain.Drains = true
 	storetest.Expect(t, s.Commit(t.Context(), append(put(2), drain, storetest.Guarded(key, 3))), store.ErrFull, nil, nil)
 	expectVersion(t, s, 3)
 
 	disk.TestingSetDiskUsage(vfs.DiskUsage{TotalBytes: 10 << 30, AvailBytes: 1 << 30})
-	awaitPing(t, s, nil)
+	storetest.AwaitPing(t, s, nil)
 	storetest.Apply(t, s, put(4)...)
 }
 
@@ -142,7 +137,7 @@ func TestDrainingGivesRoomBack(t *testing.T) {
 		return storetest.Mismatch(results[0], store.ErrFull)
 	})
 	storetest.Apply(t, s, drain)
-	awaitPing(t, s, nil)
+	storetest.AwaitPing(t, s, nil)
 }
 
 func TestSuddenlyFullDiskStallsAndResumes(t *testing.T) {
@@ -177,7 +172,7 @@ func TestSuddenlyFullDiskStallsAndResumes(t *testing.T) {
 				results <- s.Commit(t.Context(), []store.Commit{storetest.Writing(storetest.Put(key, 2, large))})
 			}()
 			<-refused
-			awaitPing(t, s, store.ErrFull)
+			storetest.AwaitPing(t, s, store.ErrFull)
 			storetest.Expect(t, s.Commit(t.Context(), put(3)), store.ErrFull)
 			expectVersion(t, s, 1)
 
@@ -185,7 +180,7 @@ func TestSuddenlyFullDiskStallsAndResumes(t *testing.T) {
 			if err := (<-results)[0]; err != nil && !errors.Is(err, store.ErrUnavailable) {
 				t.Fatal(err)
 			}
-			awaitPing(t, s, nil)
+			storetest.AwaitPing(t, s, nil)
 			assert.NoError(t, s.Close())
 			storetest.ExpectRecord(t, open(t, vfs.Default, dir), key, 2, large)
 		})
@@ -205,7 +200,7 @@ func TestStalledCommitGivesUp(t *testing.T) {
 	full.Store(true)
 	storetest.Expect(t, s.Commit(t.Context(), put(1)), store.ErrUnavailable)
 	full.Store(false)
-	awaitPing(t, s, nil)
+	storetest.AwaitPing(t, s, nil)
 	storetest.Apply(t, s, storetest.Guarded(key, 1, storetest.Put(key, 2, "2")))
 	expectVersion(t, afterPowerCut(t, disk), 2)
 }

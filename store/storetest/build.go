@@ -110,3 +110,9 @@ func Eventually(t testing.TB, try func() error) {
 		time.Sleep(10 * time.Millisecond)
 	}
 }
+
+// AwaitPing waits until the store's Ping gives want.
+func AwaitPing(t testing.TB, s store.Backend, want error) {
+	t.Helper()
+	Eventually(t, func() error { return Mismatch(s.Ping(t.Context()), want) })
+}

@@ -3,7 +3,6 @@ package hosted
 import (
 	"context"
 	"iter"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -61,20 +60,6 @@ func at(node *servertest.Server, c client) client { return node.A2A(c.T, c.Token
 func final(c client, outline string) string { return outline + c.Pick("", "!") }
 
 func outline(answer servertest.Answer) string { return servertest.Outline(answer.Event()) }
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
-	}
-}
-
-func contains(t testing.TB, what, got, want string) {
-	t.Helper()
-	if !strings.Contains(got, want) {
-		t.Errorf("%s: got %s, want it to contain %s", what, got, want)
-	}
-}
 
 type resumable struct {
 	agents.Plays

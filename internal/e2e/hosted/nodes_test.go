@@ -8,6 +8,7 @@ import (
 	"github.com/a2apush/a2apush"
 	"github.com/a2apush/a2apush/a2a"
 	"github.com/a2apush/a2apush/internal/testkit/agents"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/redistest"
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
 	"github.com/a2apush/a2apush/store"
@@ -62,7 +63,7 @@ func TestATaskOutlivesItsNode(t *testing.T) {
 					second.Clock.Advance(store.LeaseTerm)
 				}
 				hook.Until(c.want)
-				equal(t, "task", outline(at(second, caller).OnTask("GetTask", id)), "task "+c.want)
+				assert.Equal(t, "task", outline(at(second, caller).OnTask("GetTask", id)), "task "+c.want)
 			})
 		})
 	}
@@ -86,7 +87,7 @@ func TestAnotherNodeCancelsAndTakesOver(t *testing.T) {
 			second := at(first.Another(), caller)
 			stream := second.Subscribe(id)
 			c.act(first, second, id)
-			equal(t, "events", stream.Rest(), "task working, "+c.want)
+			assert.Equal(t, "events", stream.Rest(), "task working, "+c.want)
 			<-ended
 		})
 	}

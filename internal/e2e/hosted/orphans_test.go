@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/a2apush/a2apush"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/redistest"
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
 )
@@ -32,7 +33,7 @@ func TestANodeWithoutTheAgentLeavesATaskToOneWithIt(t *testing.T) {
 	o := newOrphan(t)
 	o.caller.OnTask("CancelTask", o.id)
 	o.first.Stop()
-	equal(t, "task", outline(o.caller.OnTask("GetTask", o.id)), "task working")
+	assert.Equal(t, "task", outline(o.caller.OnTask("GetTask", o.id)), "task working")
 	o.first.Another()
 	o.hook.Until("completed(noted go)")
 }
@@ -41,7 +42,7 @@ func TestATaskThatNoNodeCanRunCanBeCanceled(t *testing.T) {
 	o := newOrphan(t)
 	o.first.Stop()
 	const canceled = "canceled(This server no longer has the agent that ran the task, so the agent was not told.)"
-	equal(t, "task", outline(o.caller.OnTask("CancelTask", o.id).Must()), "task "+canceled)
+	assert.Equal(t, "task", outline(o.caller.OnTask("CancelTask", o.id).Must()), "task "+canceled)
 	o.hook.Until(canceled)
 }
 

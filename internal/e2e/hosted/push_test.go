@@ -17,6 +17,7 @@ import (
 	"github.com/a2apush/a2apush"
 	"github.com/a2apush/a2apush/a2a"
 	"github.com/a2apush/a2apush/internal/testkit/agents"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
 	"github.com/a2apush/a2apush/push/receiver"
 )
@@ -71,7 +72,7 @@ func (v *verifier) await(t testing.TB, id, last string) (outlines []string) {
 		for ; seen < len(v.accepted); seen++ {
 			if delivery := v.accepted[seen]; delivery.Task.ID == id {
 				outlines = append(outlines, servertest.Outline(gjson.ParseBytes(delivery.Body)))
-				equal(t, "sequence", int(delivery.Sequence), len(outlines))
+				assert.Equal(t, "sequence", int(delivery.Sequence), len(outlines))
 			}
 		}
 		return len(outlines) > 0 && strings.HasSuffix(outlines[len(outlines)-1], last)
@@ -97,7 +98,7 @@ func TestEveryEventArrivesThroughAnOutage(t *testing.T) {
 		for n := range 1000 {
 			want = append(want, fmt.Sprint("+", n+1))
 		}
-		equal(t, "all arrived in order", slices.Equal(hook.await(t, id, "completed"), append(want, "completed")), true)
+		assert.Equal(t, "all arrived in order", slices.Equal(hook.await(t, id, "completed"), append(want, "completed")), true)
 	})
 }
 
@@ -105,23 +106,23 @@ func TestATaskHasSeveralWebhooks(t *testing.T) {
 	onBothStores(t, scripted, func(t *testing.T, server *servertest.Server, c client, executor *agents.Executor) {
 		early, late, legacy := servertest.NewWebhook(t), servertest.NewWebhook(t), servertest.NewWebhook(t)
 		id := c.Send(say{Text: agents.Hold, NoWait: true, Webhook: early.URL}).TaskID()
-		equal(t, "the first", early.Until("=before"), "task submitted, working, =before")
+		assert.Equal(t, "the first", early.Until("=before"), "task submitted, working, =before")
 		for range 2 {
 			c.SetConfig(id, fmt.Sprintf(`"url":%q`, late.URL)).Must()
 		}
 		server.A2A(t, c.Token, servertest.V03).SetConfig(id, fmt.Sprintf(`"url":%q`, legacy.URL)).Must()
 		snapshot := legacy.Next()
-		equal(t, "0.3 body", snapshot.Get("kind").String(), "task")
-		equal(t, "0.3 type", snapshot.Header.Get("Content-Type"), "application/json")
+		assert.Equal(t, "0.3 body", snapshot.Get("kind").String(), "task")
+		assert.Equal(t, "0.3 type", snapshot.Header.Get("Content-Type"), "application/json")
 		executor.Release()
-		equal(t, "the first", early.Until("completed"), "+after, completed")
-		equal(t, "a late one", late.Until("completed"), "task working [before], +after, completed")
-		equal(t, "1.0 type", late.Pushes()[0].Header.Get("Content-Type"), "application/a2a+json")
-		equal(t, "0.3", legacy.Until("task completed [before after]"), "task working [before after], task completed [before after]")
+		assert.Equal(t, "the first", early.Until("completed"), "+after, completed")
+		assert.Equal(t, "a late one", late.Until("completed"), "task working [before], +after, completed")
+		assert.Equal(t, "1.0 type", late.Pushes()[0].Header.Get("Content-Type"), "application/a2a+json")
+		assert.Equal(t, "0.3", legacy.Until("task completed [before after]"), "task working [before after], task completed [before after]")
 
 		for i := 3; i <= a2a.MaxHostedConfigs; i++ {
 			code := c.SetConfig(id, fmt.Sprintf(`"id":"%d","url":%q`, i, late.URL)).Code()
-			equal(t, fmt.Sprint("config ", i+1, " is refused"), code == -32602, i == a2a.MaxHostedConfigs)
+			assert.Equal(t, fmt.Sprint("config ", i+1, " is refused"), code == -32602, i == a2a.MaxHostedConfigs)
 		}
 	})
 }
@@ -134,14 +135,14 @@ func TestChallengeAndContentTypeOptions(t *testing.T) {
 		c, hook := newClient(t, server), servertest.NewWebhook(t)
 		hook.OnChallenge(func(http.ResponseWriter, servertest.Push) {})
 		id := c.Send(say{Text: "hello", Webhook: hook.URL}).TaskID()
-		equal(t, "challenges", len(hook.Challenges()), 1)
+		assert.Equal(t, "challenges", len(hook.Challenges()), 1)
 		hook.Quiet()
 
 		hook.OnChallenge(nil)
 		set := c.SetConfig(id, fmt.Sprintf(`"url":%q`, hook.URL), "A2A-Extensions", a2a.VerifyExtension)
-		equal(t, "verified", set.Must().Get("result.verified").Raw, "true")
-		equal(t, "pushes", hook.Until("completed"), "task submitted, working, =echo: hello, completed")
-		equal(t, "type", hook.Pushes()[0].Header.Get("Content-Type"), "application/json")
+		assert.Equal(t, "verified", set.Must().Get("result.verified").Raw, "true")
+		assert.Equal(t, "pushes", hook.Until("completed"), "task submitted, working, =echo: hello, completed")
+		assert.Equal(t, "type", hook.Pushes()[0].Header.Get("Content-Type"), "application/json")
 
 		verifying := newVerifier(t, server.URL)
 		verifying.await(t, c.Send(say{Text: "hello", Webhook: verifying.url}).TaskID(), "completed")
@@ -159,7 +160,7 @@ func suspend(t *testing.T, server *servertest.Server, c client, hook *servertest
 		webhookID = letters.Get("0.webhookId").String()
 		return len(letters.Array()) == 4
 	})
-	equal(t, "attempts", len(hook.Pushes()), 12)
+	assert.Equal(t, "attempts", len(hook.Pushes()), 12)
 	for range hook.Pushes() {
 		hook.Next()
 	}
@@ -175,13 +176,13 @@ func TestSuspensionAndReplay(t *testing.T) {
 		c, hook := newClient(t, server), servertest.NewWebhook(t)
 		id, webhookID := suspend(t, server, c, hook)
 		health := c.Call("ListTaskPushNotificationConfigs", fmt.Sprintf(`{"taskId":%q}`, id), "A2A-Extensions", a2a.HealthExtension)
-		equal(t, "state", health.Get("result.configs.0.delivery.state").String(), "suspended")
+		assert.Equal(t, "state", health.Get("result.configs.0.delivery.state").String(), "suspended")
 
 		server.Admin(http.MethodPost, "/admin/v1/webhooks/"+webhookID+"/replay", "").Must()
 		first, replayed := hook.Pushes()[0], hook.Next()
-		equal(t, "bytes", replayed.Body, first.Body)
-		equal(t, "id", replayed.Header.Get("X-Push-Event-Id"), first.Header.Get("X-Push-Event-Id"))
-		equal(t, "the rest", hook.Until("completed"), "working, =echo: hello, completed")
+		assert.Equal(t, "bytes", replayed.Body, first.Body)
+		assert.Equal(t, "id", replayed.Header.Get("X-Push-Event-Id"), first.Header.Get("X-Push-Event-Id"))
+		assert.Equal(t, "the rest", hook.Until("completed"), "working, =echo: hello, completed")
 	})
 }
 
@@ -197,7 +198,7 @@ func TestRetentionKeepsWhatIsUndelivered(t *testing.T) {
 		server.Clock.Advance(2 * time.Hour)
 		servertest.Eventually(t, "the finished task is gone", func() bool { return c.OnTask("GetTask", finished).Code() == -32001 })
 		listed := c.Call("ListTasks", `{"contextId":"c"}`).Get("result")
-		equal(t, "listed", listed.Get("tasks.#.id").Raw+listed.Get("totalSize").Raw, fmt.Sprintf(`[%q]1`, waiting))
+		assert.Equal(t, "listed", listed.Get("tasks.#.id").Raw+listed.Get("totalSize").Raw, fmt.Sprintf(`[%q]1`, waiting))
 
 		hook.OnPush(nil)
 		servertest.Eventually(t, "its events arrive", func() bool {
@@ -205,7 +206,7 @@ func TestRetentionKeepsWhatIsUndelivered(t *testing.T) {
 			pushes := hook.Pushes()
 			return servertest.Outline(pushes[len(pushes)-1].Result) == "completed"
 		})
-		contains(t, "pushes", hook.Until("completed"), "task submitted, working, =echo: hello, completed")
+		assert.Contains(t, "pushes", hook.Until("completed"), "task submitted, working, =echo: hello, completed")
 		servertest.Eventually(t, "its webhook is gone", func() bool {
 			server.Clock.Advance(time.Hour)
 			return server.Admin(http.MethodGet, "/admin/v1/webhooks", "").Must().Get("webhooks").Raw == "[]"

@@ -13,6 +13,7 @@ import (
 
 	"github.com/a2apush/a2apush"
 	"github.com/a2apush/a2apush/internal/testkit/agents"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/binarytest"
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
 )
@@ -28,13 +29,13 @@ func TestTheRelayPushesForEveryAgent(t *testing.T) {
 				server := servertest.Start(t, a2apush.Options{Upstream: agent.URL, UpstreamHeader: credential})
 				caller, hook := newClient(t, server), newVerifier(t, server.URL)
 				card := server.Do(http.MethodGet, "/.well-known/agent-card.json", "", "").Must()
-				equal(t, "the card", card.Get("skills.0.id").String()+card.Get("capabilities.pushNotifications").Raw, agents.SkillID+"true")
+				assert.Equal(t, "the card", card.Get("skills.0.id").String()+card.Get("capabilities.pushNotifications").Raw, agents.SkillID+"true")
 				inBothDialects(t, caller, func(t *testing.T, c client) {
 					id := c.Send(say{Text: agents.Ask, NoWait: true, Webhook: hook.url}).TaskID()
 					hook.await(t, id, "input-required(which one?)")
-					equal(t, "follow-up", outline(c.Send(say{Text: "blue", TaskID: id})), "task completed [echo: blue]")
+					assert.Equal(t, "follow-up", outline(c.Send(say{Text: "blue", TaskID: id})), "task completed [echo: blue]")
 					pushes := hook.await(t, id, c.Pick("completed", "task completed [echo: blue]"))
-					contains(t, "pushes", strings.Join(pushes, ", "), "echo: blue")
+					assert.Contains(t, "pushes", strings.Join(pushes, ", "), "echo: blue")
 				})
 				for _, request := range agent.Requests() {
 					sent := fmt.Sprint(request.Header, string(request.Body))
@@ -67,9 +68,9 @@ func TestTheRelayDeliversTheEndAfterAKill(t *testing.T) {
 		if err := server.Restart(); err != nil {
 			t.Fatal(err)
 		}
-		contains(t, "pushes", strings.Join(hook.await(t, id, "completed"), ", "), "after, completed")
-		equal(t, "task", outline(c.OnTask("GetTask", id)), "task completed [before after]")
-		equal(t, "messages sent upstream", len(agent.Messages()), 1)
+		assert.Contains(t, "pushes", strings.Join(hook.await(t, id, "completed"), ", "), "after, completed")
+		assert.Equal(t, "task", outline(c.OnTask("GetTask", id)), "task completed [before after]")
+		assert.Equal(t, "messages sent upstream", len(agent.Messages()), 1)
 	})
 }
 
@@ -119,7 +120,7 @@ func TestAStopWaitsForTheUpstreamsFirstAnswer(t *testing.T) {
 			stopping.Wait()
 			caller = at(first.Another(), caller)
 			servertest.Eventually(t, "the task is "+c.want, func() bool { return strings.Contains(outline(caller.OnTask("GetTask", id)), c.want) })
-			equal(t, "messages sent upstream", len(agent.Messages()), 1)
+			assert.Equal(t, "messages sent upstream", len(agent.Messages()), 1)
 		})
 	}
 }
@@ -133,7 +134,7 @@ func TestEachCallersContextIsOneUpstreamConversation(t *testing.T) {
 		ada, bob := newClient(t, server), newClient(t, server)
 		var senders sync.WaitGroup
 		for range 5 {
-			senders.Go(func() { equal(t, "code", ada.Send(say{Text: "ada", ContextID: "talk"}).Code(), 0) })
+			senders.Go(func() { assert.Equal(t, "code", ada.Send(say{Text: "ada", ContextID: "talk"}).Code(), 0) })
 		}
 		servertest.Eventually(t, "a message arrives", func() bool { return len(agent.Messages()) > 0 })
 		time.Sleep(50 * time.Millisecond) // time for the others to overtake, if they would
@@ -141,13 +142,13 @@ func TestEachCallersContextIsOneUpstreamConversation(t *testing.T) {
 		senders.Wait()
 		messages := agent.Messages()
 		for _, message := range messages[1:] {
-			equal(t, "joins the first", message.ContextID != "" && message.ContextID == messages[1].ContextID, true)
+			assert.Equal(t, "joins the first", message.ContextID != "" && message.ContextID == messages[1].ContextID, true)
 		}
 
 		id := ada.Send(say{Text: agents.Ask}).TaskID()
 		bob.Send(say{Text: "bob", ContextID: "talk", References: []string{id}}).Must()
 		last := agent.Messages()[len(messages)+1]
-		equal(t, "the ids in another caller's message", last.ContextID+strings.Join(last.ReferenceTasks, ""), "")
+		assert.Equal(t, "the ids in another caller's message", last.ContextID+strings.Join(last.ReferenceTasks, ""), "")
 	})
 }
 
@@ -159,9 +160,9 @@ func TestTheRelayForwardsACancel(t *testing.T) {
 		c := newClient(t, servertest.Start(t, options))
 		stream := c.SendStreaming(say{Text: agents.Hold})
 		stream.Until("=before")
-		equal(t, "answer", outline(c.OnTask("CancelTask", stream.TaskID)), "task canceled [before]")
-		contains(t, "the stream's end", stream.Rest(), "canceled")
-		contains(t, "upstream requests", fmt.Sprint(agent.Requests()), "CancelTask")
+		assert.Equal(t, "answer", outline(c.OnTask("CancelTask", stream.TaskID)), "task canceled [before]")
+		assert.Contains(t, "the stream's end", stream.Rest(), "canceled")
+		assert.Contains(t, "upstream requests", fmt.Sprint(agent.Requests()), "CancelTask")
 	})
 }
 
@@ -170,6 +171,6 @@ func TestARefusedMessageDoesNotHoldUpItsConversation(t *testing.T) {
 	agent := agents.Start(t, agents.Options{Header: http.Header{"Authorization": {"Bearer another"}}})
 	c := newClient(t, servertest.Start(t, a2apush.Options{Upstream: agent.URL}))
 	for range 3 {
-		contains(t, "error", c.Send(say{Text: "hello", ContextID: "talk"}).Get("error.message").String(), "HTTP 401")
+		assert.Contains(t, "error", c.Send(say{Text: "hello", ContextID: "talk"}).Get("error.message").String(), "HTTP 401")
 	}
 }

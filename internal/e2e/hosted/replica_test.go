@@ -10,6 +10,7 @@ import (
 
 	"github.com/a2apush/a2apush"
 	"github.com/a2apush/a2apush/internal/testkit/agents"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
 	"github.com/a2apush/a2apush/store"
 )
@@ -43,8 +44,8 @@ func TestARepeatIsAnsweredOnlyOnceItsTaskIsDurable(t *testing.T) {
 		turn.Status(sdk.TaskStateCompleted, "")
 	}}}))
 	send := func() servertest.Answer { return caller.Send(say{Text: "go"}, "Idempotency-Key", "once") }
-	equal(t, "first", send().Status, http.StatusServiceUnavailable)
-	equal(t, "repeat", send().Status, http.StatusServiceUnavailable)
+	assert.Equal(t, "first", send().Status, http.StatusServiceUnavailable)
+	assert.Equal(t, "repeat", send().Status, http.StatusServiceUnavailable)
 	primary.short.Store(false)
-	equal(t, "with a replica", outline(send()), "task completed")
+	assert.Equal(t, "with a replica", outline(send()), "task completed")
 }

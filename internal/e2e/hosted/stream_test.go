@@ -9,24 +9,25 @@ import (
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2apush/a2apush/internal/testkit/agents"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
 )
 
 func TestStreams(t *testing.T) {
 	onBothStores(t, scripted, func(t *testing.T, _ *servertest.Server, c client, _ *agents.Executor) {
 		inBothDialects(t, c, func(t *testing.T, c client) {
-			equal(t, "chunks", c.SendStreaming(say{Text: agents.Chunks(3)}).Rest(), "task submitted, working, =1, +2, +3, "+final(c, "completed"))
-			equal(t, "reply", c.SendStreaming(say{Text: agents.Reply}).Rest(), "message(echo: reply)")
+			assert.Equal(t, "chunks", c.SendStreaming(say{Text: agents.Chunks(3)}).Rest(), "task submitted, working, =1, +2, +3, "+final(c, "completed"))
+			assert.Equal(t, "reply", c.SendStreaming(say{Text: agents.Reply}).Rest(), "message(echo: reply)")
 			events := c.SendStreaming(say{Text: agents.Auth}).Rest()
-			equal(t, events+" ends with a final update", strings.HasSuffix(events, final(c, "auth-required(sign in)")), true)
+			assert.Equal(t, events+" ends with a final update", strings.HasSuffix(events, final(c, "auth-required(sign in)")), true)
 
 			asking := c.SendStreaming(say{Text: agents.Ask})
-			equal(t, "question", asking.Rest(), "task submitted, working, "+final(c, "input-required(which one?)"))
+			assert.Equal(t, "question", asking.Rest(), "task submitted, working, "+final(c, "input-required(which one?)"))
 			subscription := c.Subscribe(asking.TaskID)
-			equal(t, "second question", c.SendStreaming(say{Text: agents.Ask, TaskID: asking.TaskID}).Rest(),
+			assert.Equal(t, "second question", c.SendStreaming(say{Text: agents.Ask, TaskID: asking.TaskID}).Rest(),
 				"task input-required, working, "+final(c, "input-required(which one?)"))
 			c.Send(say{Text: "blue", TaskID: asking.TaskID}).Must()
-			equal(t, "subscription", subscription.Rest(),
+			assert.Equal(t, "subscription", subscription.Rest(),
 				"task input-required(which one?), working, input-required(which one?), working, =echo: blue, "+final(c, "completed"))
 		})
 	})
@@ -38,7 +39,7 @@ func TestALegacyStreamThatEndsWithATaskGetsAFinalUpdate(t *testing.T) {
 		turn.Yield(&sdk.Task{Status: sdk.TaskStatus{State: sdk.TaskStateCompleted}}, nil)
 	}), func(t *testing.T, _ *servertest.Server, c client, _ agents.Plays) {
 		inBothDialects(t, c, func(t *testing.T, c client) {
-			equal(t, "events", c.SendStreaming(say{Text: "go"}).Rest(), "task submitted, working, task completed"+c.Pick("", ", completed!"))
+			assert.Equal(t, "events", c.SendStreaming(say{Text: "go"}).Rest(), "task submitted, working, task completed"+c.Pick("", ", completed!"))
 		})
 	})
 }
@@ -85,7 +86,7 @@ func TestSubscribersJoinWithNoGapOrRepeat(t *testing.T) {
 		}
 		for _, stream := range streams {
 			numbers := strings.FieldsFunc(stream.Rest(), func(r rune) bool { return r < '0' || r > '9' })
-			equal(t, "chunks", strings.Join(numbers, " "), strings.Join(want, " "))
+			assert.Equal(t, "chunks", strings.Join(numbers, " "), strings.Join(want, " "))
 		}
 	})
 }
@@ -106,7 +107,7 @@ func TestASubscriberThatDoesNotReadSlowsNobody(t *testing.T) {
 		stalled, eager := c.Subscribe(id), c.Subscribe(id)
 		c.Send(say{Text: "on", TaskID: id, NoWait: true}).Must()
 		for _, stream := range []*servertest.TaskStream{eager, stalled} {
-			equal(t, "chunks", strings.Count(stream.Rest(), "="), chunks)
+			assert.Equal(t, "chunks", strings.Count(stream.Rest(), "="), chunks)
 		}
 	})
 }
@@ -118,6 +119,6 @@ func TestRevokingATokenEndsItsStreams(t *testing.T) {
 		stream.Until("=before")
 		server.Admin(http.MethodPost, "/admin/v1/agents/"+agent.ID+"/tokens/"+agent.TokenID+"/revoke", "").Must()
 		executor.Release()
-		equal(t, "the rest", stream.Rest(), "error -31401")
+		assert.Equal(t, "the rest", stream.Rest(), "error -31401")
 	})
 }

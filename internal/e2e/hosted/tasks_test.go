@@ -13,6 +13,7 @@ import (
 
 	"github.com/a2apush/a2apush/a2a"
 	"github.com/a2apush/a2apush/internal/testkit/agents"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
 )
 
@@ -23,28 +24,28 @@ func TestMessages(t *testing.T) {
 				"hello": "task completed [echo: hello]", agents.Reply: "message(echo: reply)", agents.Fail: "task failed(it broke)",
 				agents.Ask: "task input-required(which one?)", agents.Auth: "task auth-required(sign in)", agents.Chunks(3): "task completed [1 2 3]",
 			} {
-				equal(t, text, outline(c.Send(say{Text: text})), want)
+				assert.Equal(t, text, outline(c.Send(say{Text: text})), want)
 			}
 
 			started := c.Send(say{Text: "later", NoWait: true})
-			equal(t, "without waiting", outline(started), "task submitted")
+			assert.Equal(t, "without waiting", outline(started), "task submitted")
 			c.AwaitTask(started.TaskID(), "task completed [echo: later]")
 
 			for text, question := range map[string]string{agents.Ask: "which one?", agents.Auth: "sign in"} {
 				stream := c.SendStreaming(say{Text: text})
 				stream.Rest()
 				done := c.Send(say{Text: "blue", TaskID: stream.TaskID})
-				equal(t, "follow-up", outline(done), "task completed [echo: blue]")
-				equal(t, "history", done.Event().Get("history.#.parts.0.text").Raw, fmt.Sprintf(`[%q,%q,"blue"]`, text, question))
+				assert.Equal(t, "follow-up", outline(done), "task completed [echo: blue]")
+				assert.Equal(t, "history", done.Event().Get("history.#.parts.0.text").Raw, fmt.Sprintf(`[%q,%q,"blue"]`, text, question))
 			}
 
 			held := c.Send(say{Text: agents.Hold, NoWait: true}).TaskID()
 			c.AwaitTask(held, "task working [before]")
-			equal(t, "a message to a working task", c.Send(say{Text: "more", TaskID: held}).Code(), -32004)
-			equal(t, "cancel", outline(c.OnTask("CancelTask", held)), "task canceled [before]")
-			equal(t, "cancel again", c.OnTask("CancelTask", held).Code(), -32002)
+			assert.Equal(t, "a message to a working task", c.Send(say{Text: "more", TaskID: held}).Code(), -32004)
+			assert.Equal(t, "cancel", outline(c.OnTask("CancelTask", held)), "task canceled [before]")
+			assert.Equal(t, "cancel again", c.OnTask("CancelTask", held).Code(), -32002)
 
-			equal(t, "extended card", c.Call("GetExtendedAgentCard", `{}`).Must().Get("result.capabilities.pushNotifications").Bool(), true)
+			assert.Equal(t, "extended card", c.Call("GetExtendedAgentCard", `{}`).Must().Get("result.capabilities.pushNotifications").Bool(), true)
 		})
 	})
 }
@@ -52,13 +53,13 @@ func TestMessages(t *testing.T) {
 func TestATaskLargerThanItsHead(t *testing.T) {
 	onBothStores(t, scripted, func(t *testing.T, _ *servertest.Server, c client, _ *agents.Executor) {
 		inBothDialects(t, c, func(t *testing.T, c client) {
-			equal(t, "parts", c.Send(say{Text: agents.Chunks(700)}).Event().Get("artifacts.0.parts.#").Int(), 700)
+			assert.Equal(t, "parts", c.Send(say{Text: agents.Chunks(700)}).Event().Get("artifacts.0.parts.#").Int(), 700)
 			updated := c.Send(say{Text: agents.Updates(300)})
-			equal(t, "history", updated.Event().Get("history.#").Int(), 301)
+			assert.Equal(t, "history", updated.Event().Get("history.#").Int(), 301)
 			tail := c.Call("GetTask", fmt.Sprintf(`{"id":%q,"historyLength":2}`, updated.TaskID())).Event()
-			equal(t, "the history's end", tail.Get("history.#.parts.0.text").Raw, `["299","300"]`)
+			assert.Equal(t, "the history's end", tail.Get("history.#.parts.0.text").Raw, `["299","300"]`)
 			long := strings.Repeat("é", 200_000)
-			equal(t, "a long artifact comes back", outline(c.Send(say{Text: long})) == "task completed [echo: "+long+"]", true)
+			assert.Equal(t, "a long artifact comes back", outline(c.Send(say{Text: long})) == "task completed [echo: "+long+"]", true)
 		})
 	})
 }
@@ -91,14 +92,14 @@ func TestAFaultyExecutorLeavesAFailedTask(t *testing.T) {
 		faults[turn.Text()].play(turn)
 	}), func(t *testing.T, _ *servertest.Server, c client, _ agents.Plays) {
 		refused := c.Send(say{Text: "errs", ContextID: "at once"})
-		equal(t, "an error before any event", refused.Get("error.message").String(), "internal error")
-		equal(t, "tasks after it", c.Call("ListTasks", `{"contextId":"at once"}`).Get("result.totalSize").Raw, "0")
-		equal(t, "a panic before any event", outline(c.Send(say{Text: "panics", ContextID: "at once"})), "task "+crashed)
+		assert.Equal(t, "an error before any event", refused.Get("error.message").String(), "internal error")
+		assert.Equal(t, "tasks after it", c.Call("ListTasks", `{"contextId":"at once"}`).Get("result.totalSize").Raw, "0")
+		assert.Equal(t, "a panic before any event", outline(c.Send(say{Text: "panics", ContextID: "at once"})), "task "+crashed)
 
 		hook := servertest.NewWebhook(t)
 		for name, fault := range faults {
-			equal(t, name, outline(c.Send(say{Text: name, Webhook: hook.URL})), "task "+fault.want)
-			equal(t, name+": pushes", hook.Until(fault.want), "task submitted, working, "+fault.want)
+			assert.Equal(t, name, outline(c.Send(say{Text: name, Webhook: hook.URL})), "task "+fault.want)
+			assert.Equal(t, name+": pushes", hook.Until(fault.want), "task submitted, working, "+fault.want)
 		}
 	})
 }
@@ -124,13 +125,13 @@ func TestAnExecutorThatStopsOnCancelLeavesACanceledTask(t *testing.T) {
 			turn.Status(sdk.TaskStateCanceled, "")
 		}
 		id := c.Send(say{Text: "go", NoWait: true}).TaskID()
-		equal(t, "a refused cancel", c.OnTask("CancelTask", id).Code(), -32002)
+		assert.Equal(t, "a refused cancel", c.OnTask("CancelTask", id).Code(), -32002)
 		stop <- struct{}{}
 		<-stopped
-		equal(t, "a failure after it", outline(c.OnTask("GetTask", id)), "task failed(The agent failed while it ran the task.)")
+		assert.Equal(t, "a failure after it", outline(c.OnTask("GetTask", id)), "task failed(The agent failed while it ran the task.)")
 
 		id = c.Send(say{Text: "go", NoWait: true}).TaskID()
-		equal(t, "cancel", outline(c.OnTask("CancelTask", id)), "task canceled")
+		assert.Equal(t, "cancel", outline(c.OnTask("CancelTask", id)), "task canceled")
 	})
 }
 
@@ -158,7 +159,7 @@ func TestAFollowUpToARunThatWaitsForAuthentication(t *testing.T) {
 			}
 		}
 		id := c.Send(say{Text: "go"}).TaskID()
-		equal(t, "refusal", c.Send(say{Text: "wrong", TaskID: id}, "Idempotency-Key", "k").Code(), -32602)
+		assert.Equal(t, "refusal", c.Send(say{Text: "wrong", TaskID: id}, "Idempotency-Key", "k").Code(), -32602)
 		select {
 		case signedIn <- struct{}{}:
 		case <-displaced:
@@ -167,11 +168,11 @@ func TestAFollowUpToARunThatWaitsForAuthentication(t *testing.T) {
 		c.AwaitTask(id, "task completed(signed in)")
 
 		id = c.Send(say{Text: "go"}).TaskID()
-		equal(t, "a message that is taken", outline(c.Send(say{Text: "right", TaskID: id})), "task completed(by message)")
+		assert.Equal(t, "a message that is taken", outline(c.Send(say{Text: "right", TaskID: id})), "task completed(by message)")
 		<-displaced
 
 		id = c.Send(say{Text: "go"}).TaskID()
-		equal(t, "refusal after a note", c.Send(say{Text: "noted", TaskID: id}).Code(), -32602)
+		assert.Equal(t, "refusal after a note", c.Send(say{Text: "noted", TaskID: id}).Code(), -32602)
 		c.AwaitTask(id, "task completed(resumed)")
 	})
 }
@@ -202,20 +203,20 @@ func TestIdempotencyKeys(t *testing.T) {
 			}
 			senders.Wait()
 			for _, answer := range append(answers, c.Send(s, key, value)) {
-				equal(t, s.Text, outline(answer), want)
-				equal(t, s.Text+": task", answer.TaskID(), answers[0].TaskID())
+				assert.Equal(t, s.Text, outline(answer), want)
+				assert.Equal(t, s.Text+": task", answer.TaskID(), answers[0].TaskID())
 			}
 			return answers[0].TaskID()
 		}
 		id := atOnce(say{Text: "ask"}, "a", "task input-required(1)")
 		atOnce(say{Text: "blue", TaskID: id}, "b", "task completed(2)")
 		atOnce(say{Text: "reply"}, "c", "message(3)")
-		equal(t, "other content", c.Send(say{Text: "other"}, key, "a").Code(), -32602)
-		equal(t, "another caller", outline(newClient(t, server).Send(say{Text: "ask"}, key, "a")), "task input-required(4)")
+		assert.Equal(t, "other content", c.Send(say{Text: "other"}, key, "a").Code(), -32602)
+		assert.Equal(t, "another caller", outline(newClient(t, server).Send(say{Text: "ask"}, key, "a")), "task input-required(4)")
 		for _, call := range []string{"5", "6"} {
-			equal(t, "a refusal is not remembered", c.Send(say{Text: "refuse"}, key, "d").Get("error.message").String(), call)
+			assert.Equal(t, "a refusal is not remembered", c.Send(say{Text: "refuse"}, key, "d").Get("error.message").String(), call)
 		}
-		equal(t, "tasks, with the registration", c.Call("ListTasks", `{}`).Get("result.totalSize").Int(), 2)
+		assert.Equal(t, "tasks, with the registration", c.Call("ListTasks", `{}`).Get("result.totalSize").Int(), 2)
 	})
 }
 
@@ -224,16 +225,16 @@ func TestCallersDoNotSeeEachOthersTasks(t *testing.T) {
 		turn.Status(sdk.TaskStateInputRequired, fmt.Sprint(len(turn.RelatedTasks), " related"))
 	}), func(t *testing.T, server *servertest.Server, owner client, _ agents.Plays) {
 		id := owner.Send(say{Text: "mine", ContextID: "shared"}).TaskID()
-		equal(t, "own reference", outline(owner.Send(say{Text: "see", References: []string{id}})), "task input-required(1 related)")
+		assert.Equal(t, "own reference", outline(owner.Send(say{Text: "see", References: []string{id}})), "task input-required(1 related)")
 		inBothDialects(t, newClient(t, server), func(t *testing.T, c client) {
 			for _, method := range []string{"GetTask", "CancelTask", "SubscribeToTask"} {
-				equal(t, method, c.OnTask(method, id).Code(), -32001)
+				assert.Equal(t, method, c.OnTask(method, id).Code(), -32001)
 			}
-			equal(t, "follow-up", c.Send(say{Text: "yours", TaskID: id}).Code(), -32001)
-			equal(t, "config", c.SetConfig(id, `"url":"http://127.0.0.1:1/"`).Code(), -32001)
-			equal(t, "list", c.Call("ListTasks", `{"contextId":"shared"}`).Get("result.tasks").Raw, "[]")
-			equal(t, "reference", outline(c.Send(say{Text: "see", References: []string{id}})), "task input-required(0 related)")
+			assert.Equal(t, "follow-up", c.Send(say{Text: "yours", TaskID: id}).Code(), -32001)
+			assert.Equal(t, "config", c.SetConfig(id, `"url":"http://127.0.0.1:1/"`).Code(), -32001)
+			assert.Equal(t, "list", c.Call("ListTasks", `{"contextId":"shared"}`).Get("result.tasks").Raw, "[]")
+			assert.Equal(t, "reference", outline(c.Send(say{Text: "see", References: []string{id}})), "task input-required(0 related)")
 		})
-		equal(t, "without a token", server.A2A(t, "", servertest.V1).Send(say{Text: "hello"}).Status, 401)
+		assert.Equal(t, "without a token", server.A2A(t, "", servertest.V1).Send(say{Text: "hello"}).Status, 401)
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/a2apush/a2apush/internal/faults"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/binarytest"
 	"github.com/a2apush/a2apush/internal/testkit/redistest"
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
@@ -159,9 +160,9 @@ func (b *backlog) revive(total int64) {
 
 func (b *backlog) peakMiB() (peak int) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", b.PID()))
-	must(b.t, err)
+	assert.NoError(b.t, err)
 	_, rest, _ := strings.Cut(string(status), "VmHWM:")
 	_, err = fmt.Sscan(rest, &peak)
-	must(b.t, err)
+	assert.NoError(b.t, err)
 	return peak >> 10
 }

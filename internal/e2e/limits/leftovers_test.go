@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/a2apush/a2apush"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/sample"
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
 	"github.com/a2apush/a2apush/store"
@@ -24,15 +25,15 @@ type inspected struct {
 func inspect(t *testing.T, options a2apush.Options) inspected {
 	options.Data = t.TempDir()
 	backend, err := a2apush.OpenStore(t.Context(), options)
-	must(t, err)
-	t.Cleanup(func() { must(t, backend.Close()) })
+	assert.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, backend.Close()) })
 	options.Backend = backend
 	return inspected{sample.Start(t, options), t, backend}
 }
 
 // keys returns "OWNER NAME" for each record, counter and index entry that is not the installation's.
 func (s inspected) keys() (keys []string) {
-	must(s.t, s.backend.Dump(s.t.Context(), func(write store.Write) error {
+	assert.NoError(s.t, s.backend.Dump(s.t.Context(), func(write store.Write) error {
 		if write.Key.Owner != store.System {
 			keys = append(keys, write.Key.Owner+" "+write.Key.Name)
 		}

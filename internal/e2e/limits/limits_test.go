@@ -19,6 +19,7 @@ import (
 	"github.com/a2apush/a2apush/a2a/wire"
 	"github.com/a2apush/a2apush/internal/httpapi"
 	"github.com/a2apush/a2apush/internal/testkit/agents"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/binarytest"
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
 	"github.com/a2apush/a2apush/jsonrpc"
@@ -34,13 +35,6 @@ func hosting(t *testing.T, options a2apush.Options) (*servertest.Server, servert
 // webhookOf returns an agent's newest webhook as the admin API shows it.
 func webhookOf(s *servertest.Server, agent servertest.Agent) gjson.Result {
 	return s.Admin(http.MethodGet, "/admin/v1/webhooks?agent="+agent.ID, "").Must().Get("webhooks.0")
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // wantRefusal checks the HTTP status, and that the error's message names the limit.
@@ -110,14 +104,14 @@ func TestASlowRequestIsCutOffAndAQuietStreamIsNot(t *testing.T) {
 		{"a header that is too large", head + "X: " + strings.Repeat("x", 2<<20), "HTTP/1.1 431"},
 	} {
 		connection, err := net.Dial("tcp", strings.TrimPrefix(s.URL, "http://"))
-		must(t, err)
-		must(t, connection.SetDeadline(time.Now().Add(servertest.Patience)))
+		assert.NoError(t, err)
+		assert.NoError(t, connection.SetDeadline(time.Now().Add(servertest.Patience)))
 		go func() { _, _ = io.WriteString(connection, c.sent) }() // the server may hang up first
 		answer, err := io.ReadAll(connection)
 		if os.IsTimeout(err) || !strings.Contains(string(answer), c.answer) {
 			t.Errorf("%s: got %.300q and %v, want %q and the connection's end", c.name, answer, err, c.answer)
 		}
-		must(t, connection.Close())
+		assert.NoError(t, connection.Close())
 	}
 
 	upstream.Release()

@@ -9,6 +9,7 @@ import (
 	"github.com/a2apush/a2apush"
 	"github.com/a2apush/a2apush/internal/faults"
 	"github.com/a2apush/a2apush/internal/testkit/agents"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/redistest"
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
 )
@@ -65,7 +66,7 @@ func TestAnOutageRefusesWorkAndEndsByItself(t *testing.T) {
 				}
 			}
 
-			must(t, o.begin())
+			assert.NoError(t, o.begin())
 			servertest.Eventually(t, "the server is not ready", ready(http.StatusServiceUnavailable))
 			s.Do(http.MethodGet, "/healthz", "", "").Must()
 			for _, refusal := range []servertest.Answer{
@@ -90,7 +91,7 @@ func TestAnOutageRefusesWorkAndEndsByItself(t *testing.T) {
 				drain()
 			}
 
-			must(t, o.end())
+			assert.NoError(t, o.end())
 			servertest.Eventually(t, "the server is ready", ready(http.StatusOK))
 			drain()
 			if pushes := hook.Pushes(); pushes[len(pushes)-1].Header.Get("X-Push-Sequence") != "73" {

@@ -24,6 +24,7 @@ import (
 	"github.com/a2apush/a2apush/a2a/wire"
 	"github.com/a2apush/a2apush/internal/proof"
 	"github.com/a2apush/a2apush/internal/registry"
+	"github.com/a2apush/a2apush/internal/testkit/assert"
 	"github.com/a2apush/a2apush/internal/testkit/dnstest"
 	"github.com/a2apush/a2apush/internal/testkit/servertest"
 	"github.com/a2apush/a2apush/internal/verification"
@@ -53,20 +54,13 @@ type parts struct {
 	proofs *verification.Service
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func newParts(t *testing.T, allowPrivate ...string) *parts {
 	p := &parts{t: t, dns: dnstest.Start(t), site: http.NewServeMux()}
 	site := httptest.NewTLSServer(p.site) // its certificate covers *.example.com
 	t.Cleanup(site.Close)
 	roots := x509.NewCertPool()
 	roots.AddCert(site.Certificate())
-	client := must(egress.New(egress.Options{
+	client := assert.Must(egress.New(egress.Options{
 		AllowPrivate: allowPrivate, DenyHosts: []string{"ours.example.com", deniedAddress}, DNSServer: p.dns.Addr, RootCAs: roots,
 		Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
 			p.dials.Add(1)
@@ -74,9 +68,9 @@ func newParts(t *testing.T, allowPrivate ...string) *parts {
 		},
 	}))
 	logger := slog.New(slog.DiscardHandler)
-	backend := must(a2apush.OpenStore(t.Context(), a2apush.Options{Data: t.TempDir(), Logger: logger}))
-	p.db = must(store.Open(t.Context(), backend, store.Options{Now: p.clock.Now, Poll: 50 * time.Millisecond, Logger: logger}))
-	p.keys = must(keyring.Open(t.Context(), p.db, keyring.Options{MasterKey: make([]byte, 32), Issuer: "https://ours.example.com"}))
+	backend := assert.Must(a2apush.OpenStore(t.Context(), a2apush.Options{Data: t.TempDir(), Logger: logger}))
+	p.db = assert.Must(store.Open(t.Context(), backend, store.Options{Now: p.clock.Now, Poll: 50 * time.Millisecond, Logger: logger}))
+	p.keys = assert.Must(keyring.Open(t.Context(), p.db, keyring.Options{MasterKey: make([]byte, 32), Issuer: "https://ours.example.com"}))
 	pusher := push.New(push.Options{DB: p.db, Keys: p.keys, Egress: client})
 	p.tasks = a2a.New(a2a.Options{DB: p.db, Pusher: pusher})
 	p.agents = registry.New(registry.Options{DB: p.db, Tasks: p.tasks, Pusher: pusher})
@@ -96,7 +90,7 @@ func newParts(t *testing.T, allowPrivate ...string) *parts {
 }
 
 func (p *parts) newAgent(cardURL string) registry.Registration {
-	return must(p.agents.Create(p.t.Context(), registry.Application{Name: "Scout", CardURL: cardURL}))
+	return assert.Must(p.agents.Create(p.t.Context(), registry.Application{Name: "Scout", CardURL: cardURL}))
 }
 
 // set gives a new agent a webhook on its own host, and returns how that went.
@@ -110,7 +104,7 @@ func (p *parts) set(url string) string {
 		}
 		return "refused: " + strings.TrimPrefix(refusal.Problem, "cannot be used: ")
 	}
-	return "saved: " + cmp.Or(string(must(config, err).Verification), "verified")
+	return "saved: " + cmp.Or(string(assert.Must(config, err).Verification), "verified")
 }
 
 func TestWhereAWebhookMayPoint(t *testing.T) {
@@ -186,7 +180,7 @@ func TestNobodyCanFloodASiteWithProofChecks(t *testing.T) {
 		}
 		host := fmt.Sprintf("h%d.example.com", i)
 		p.dns.SetA(host, publicAddress)
-		all = append(all, must(p.proofs.Start(ctx, owners[i/20], "well_known", host)))
+		all = append(all, assert.Must(p.proofs.Start(ctx, owners[i/20], "well_known", host)))
 	}
 	checkAll := func() (limited int) {
 		for _, started := range all {
@@ -218,7 +212,7 @@ func TestNobodyCanFloodASiteWithProofChecks(t *testing.T) {
 	servertest.Eventually(t, "every daily check has had its turn", func() bool {
 		clear(reasons)
 		for _, owner := range owners {
-			for _, listed := range must(p.proofs.List(ctx, owner)) {
+			for _, listed := range assert.Must(p.proofs.List(ctx, owner)) {
 				reasons[listed.Reason]++
 			}
 		}
