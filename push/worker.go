@@ -26,11 +26,10 @@ type progress struct {
 // work sends a webhook's events until its queue is empty or has to wait. Each commit settles
 // one run and clears the next.
 func (p *Pusher) work(ctx context.Context, lease *store.Lease, next *run) error {
-	lease.Detach() // attempts have limits of their own, which never keep a worker waiting
 	for {
 		var done progress
 		if next != nil && len(next.events) > 0 {
-			done = p.send(ctx, next)
+			done = p.send(ctx, lease, next)
 		}
 		var err error
 		if next, err = p.advance(ctx, lease, &done); next == nil {
@@ -66,6 +65,7 @@ func (p *Pusher) advance(ctx context.Context, lease *store.Lease, done *progress
 		if !errors.Is(err, store.ErrUnavailable) && !errors.Is(err, store.ErrFull) {
 			return nil, err
 		}
+		lease.Detach() // other partitions may still answer
 		select {
 		case <-ctx.Done():
 			return nil, err
@@ -74,7 +74,7 @@ func (p *Pusher) advance(ctx context.Context, lease *store.Lease, done *progress
 	}
 }
 
-func (p *Pusher) send(ctx context.Context, r *run) (done progress) {
+func (p *Pusher) send(ctx context.Context, lease *store.Lease, r *run) (done progress) {
 	w := &r.webhook
 	done.revision = w.Revision
 	owner := w.Owner()
@@ -91,6 +91,8 @@ func (p *Pusher) send(ctx context.Context, r *run) (done progress) {
 		return done
 	}
 	defer release()
+	// Only now, so that webhooks which are due just to be put off again cannot pile up in memory.
+	lease.Detach()
 
 	// Even the first event stays once the lease may have run out, as it has on a node that was stalled.
 	number, lifetime := w.Attempts+1, store.LeaseTerm

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	workerSlots  = 8192
+	workerSlots  = 512
 	claimsAtOnce = 64
 	// A poll looks only this far back, and every tenth one from the start: the embedded
 	// store would otherwise walk over every lease that it has deleted lately.
