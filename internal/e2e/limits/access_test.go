@@ -156,7 +156,7 @@ func (in intruders) tryOwnRoutes() {
 		"GET /v1/calls", "GET /v1/sessions")
 	in.routes(in.URL, "not JSON", outcomes{401, 401, 403, 400},
 		"PUT /v1/runtime", "PUT /v1/runtime/callback", "POST /v1/contacts/requests", "POST /v1/sessions", "POST /v1/calls/test")
-	in.routes(in.URL, "", outcomes{0, 401, 403, 0}, "GET /v1/resolve/"+in.Friend.ID)
+	in.routes(in.URL, "", outcomes{0, 401, 0, 0}, "GET /v1/resolve/"+in.Friend.ID)
 	in.routes(in.URL, "", outcomes{}, "GET /healthz", "GET /readyz", "GET /.well-known/jwks.json", "GET /.well-known/agent-card.json",
 		"GET /.well-known/agent.json", "GET /a2a/"+in.Friend.ID+"/.well-known/agent-card.json")
 

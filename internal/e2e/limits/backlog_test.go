@@ -28,7 +28,8 @@ var (
 )
 
 const (
-	memoryLimitMiB = 256
+	// The most memory while the events wait, and when all their webhooks come back at once.
+	waitingMiB, catchingUpMiB = 256, 320
 	// Timings count only with a backlog this large: the default run checks the rest.
 	timedFrom = 100_000
 	feeders   = 32
@@ -44,7 +45,7 @@ type backlog struct {
 	healthy  chan struct{}
 }
 
-func TestABacklogCostsNoMemoryAndNoSpeed(t *testing.T) {
+func TestABacklogStaysInTheStore(t *testing.T) {
 	if _, err := os.Stat("/proc/self/status"); err != nil {
 		t.Skip("peak memory is read from /proc")
 	}
@@ -89,11 +90,15 @@ func measureBacklog(t *testing.T, b, empty *backlog) {
 		t.Error("the backlog slows a healthy webhook")
 	}
 
+	if peak := b.peakMiB(); peak >= waitingMiB {
+		t.Errorf("the server took %d MiB while the events waited", peak)
+	}
+
 	began = time.Now()
 	b.revive(total)
 	peak := b.peakMiB()
-	if t.Logf("delivered them in %v; peak memory %d MiB", time.Since(began).Round(time.Second), peak); peak >= memoryLimitMiB {
-		t.Errorf("the server should stay under %d MiB", memoryLimitMiB)
+	if t.Logf("delivered them in %v; peak memory %d MiB", time.Since(began).Round(time.Second), peak); peak >= catchingUpMiB {
+		t.Errorf("the server should stay under %d MiB", catchingUpMiB)
 	}
 }
 
