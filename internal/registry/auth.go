@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 	"golang.org/x/time/rate"
 
 	"github.com/a2apush/a2apush/a2a"
@@ -118,7 +119,8 @@ func (r *Registry) Caller(request *http.Request, endpointAgent string) (a2a.Call
 	}
 	if endpointAgent != "" {
 		if AgentID(endpointAgent) != identity.ID {
-			return a2a.Caller{}, problem.Unauthenticated("this endpoint takes only the tokens of the agent that its path names")
+			// Not 401, which tells a client that its token has been revoked.
+			return a2a.Caller{}, sdk.NewError(sdk.ErrTaskNotFound, "this token has no tasks here: the endpoint is for the agent that its path names")
 		}
 		caller.Scope = identity.TokenID
 	}

@@ -80,7 +80,7 @@ func (in intruders) tryMethods() {
 		}
 		both := func(method, params string, want outcomes) {
 			call("/a2a", method, params, want)
-			call("/a2a/"+in.Main.ID, method, params, outcomes{401, 401, 401, 401})
+			call("/a2a/"+in.Main.ID, method, params, outcomes{401, 401, noTask, noTask})
 		}
 		both("ListTasks", "{}", outcomes{401, 401, 0, 0})
 		both("GetExtendedAgentCard", "{}", outcomes{401, 401, 0, 0})
@@ -94,7 +94,7 @@ func (in intruders) tryMethods() {
 					client.Pick(`{"taskId":%q,"url":%q}`, `{"taskId":%q,"pushNotificationConfig":{"url":%q}}`), task, in.Host.Webhook("intruder")),
 			} {
 				both(method, params, outcomes{401, 401, noTask, noTask})
-				call("/a2a/"+in.Stranger.ID, method, params, outcomes{401, 401, 401, noTask})
+				call("/a2a/"+in.Stranger.ID, method, params, outcomes{401, 401, noTask, noTask})
 			}
 		}
 	}
