@@ -55,7 +55,9 @@ func (p *Pusher) advance(ctx context.Context, lease *store.Lease, done *progress
 				w.save(tx)
 				lease.Postpone(tx, tx.Now())
 			default:
-				next = p.plan(tx, w, lease)
+				if next = p.plan(tx, w, lease); w.Queue.Length == 0 {
+					tx.Unhurried() // the next event's commit takes the webhook up by itself
+				}
 			}
 			return nil
 		})

@@ -11,22 +11,24 @@ import (
 const (
 	batchBytes  = 8 << 20
 	batchWrites = 16384
+	// unhurriedFor is how long a commit that nobody waits for waits for company.
+	unhurriedFor = 10 * time.Millisecond
 )
 
 var errClosed = fmt.Errorf("%w: the node has stopped", ErrUnavailable)
 
-// committer writes one batch at a time, with no timer: the next batch is whatever gathered
-// during the last.
+// committer writes one batch at a time: the next batch is whatever gathered during the last.
 type committer struct {
-	wake chan struct{}
-	done chan struct{}
+	wake  chan struct{}
+	done  chan struct{}
+	alarm *time.Timer // for a queue that holds only unhurried commits
 
 	mu     sync.Mutex
 	queue  []*group
 	closed bool
 }
 
-func (c *committer) enqueue(g *group) {
+func (c *committer) enqueue(g *group, unhurried bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
@@ -34,8 +36,11 @@ func (c *committer) enqueue(g *group) {
 		close(g.outcome.done)
 		return
 	}
-	c.queue = append(c.queue, g)
-	c.signal()
+	if c.queue = append(c.queue, g); !unhurried {
+		c.signal()
+	} else if len(c.queue) == 1 {
+		c.alarm.Reset(unhurriedFor)
+	}
 }
 
 func (c *committer) signal() { nudge(c.wake) }
@@ -51,6 +56,7 @@ func (c *committer) close() {
 func (db *DB) startCommitter() {
 	c := &db.committer
 	c.wake, c.done = make(chan struct{}, 1), make(chan struct{})
+	c.alarm = time.AfterFunc(unhurriedFor, c.signal)
 	go func() {
 		defer close(c.done)
 		for closed := false; !closed; {
@@ -58,6 +64,7 @@ func (db *DB) startCommitter() {
 			c.mu.Lock()
 			gathered := c.queue
 			c.queue, closed = nil, c.closed
+			c.alarm.Stop()
 			c.mu.Unlock()
 			for len(gathered) > 0 {
 				gathered = gathered[db.commitBatch(gathered):]

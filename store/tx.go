@@ -23,7 +23,7 @@ type Tx struct {
 	now      time.Time
 	err      error
 
-	wrote, drop, drains, tentative, trustedCache, waited, panicked bool
+	wrote, drop, drains, unhurried, tentative, trustedCache, waited, panicked bool
 }
 
 type txRecord struct {
@@ -96,6 +96,10 @@ func (tx *Tx) Drains() { tx.drains = true }
 // Tentative marks a transaction that acknowledges nothing to anyone. If it only reads from the
 // backend it then needs no commit, and so passes a store that takes none.
 func (tx *Tx) Tentative() { tx.tentative = true }
+
+// Unhurried lets the commit wait a few milliseconds for another to share a sync with. It is
+// for bookkeeping that nobody waits for.
+func (tx *Tx) Unhurried() { tx.unhurried = true }
 
 // Fail makes Update return err and commit nothing.
 func (tx *Tx) Fail(err error) {

@@ -72,7 +72,7 @@ func (db *DB) Update(ctx context.Context, owner string, change func(tx *Tx) erro
 func (db *DB) askOthersToYield(p *partition) {
 	request := newGroup(p.number)
 	request.Hints = []string{yieldTopic(p.number)}
-	db.committer.enqueue(request)
+	db.committer.enqueue(request, false)
 	<-request.outcome.done
 }
 
@@ -100,7 +100,9 @@ func (tx *Tx) run(change func(*Tx) error, alone bool) (sent *outcome, refusal, e
 	joined := p.open
 	if alone || joined == nil || !joined.admits(tx) {
 		joined = newGroup(p.number)
-		defer tx.db.committer.enqueue(joined)
+		defer tx.db.committer.enqueue(joined, tx.unhurried)
+	} else if !tx.unhurried {
+		tx.db.committer.signal()
 	}
 	joined.add(tx)
 	if p.open = joined; alone {
