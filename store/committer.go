@@ -111,6 +111,7 @@ func (db *DB) commitBatch(groups []*group) int {
 				err = fmt.Errorf("%w: %w", ErrUnavailable, err)
 			}
 		}
+		g.recycle()
 		g.outcome.err = err
 		close(g.outcome.done)
 	}

@@ -25,6 +25,8 @@ const Format = 1
 // DefaultRetention is how long finished things are kept unless [Options] says otherwise.
 const DefaultRetention = 30 * 24 * time.Hour
 
+const spareFor = 20 * time.Millisecond
+
 // Options tune a [DB]. The zero value is right for production.
 type Options struct {
 	// Now is the clock. It defaults to time.Now.
@@ -56,6 +58,7 @@ type DB struct {
 	stop     context.CancelFunc
 	starting sync.RWMutex // held to start work, so that none starts after the wait for it began
 	work     sync.WaitGroup
+	spare    chan func(context.Context) // goroutines that have finished their work wait here
 }
 
 // Open starts using a backend, which it refuses if a newer build wrote it. Closing the DB
@@ -71,6 +74,7 @@ func Open(ctx context.Context, backend Backend, options Options) (*DB, error) {
 	db := &DB{backend: backend, options: options, retirers: map[string]func(*Tx, string){}}
 	db.versions.Store(rand.Uint64()>>1 + 1)
 	db.stopping, db.stop = context.WithCancel(context.WithoutCancel(ctx))
+	db.spare = make(chan func(context.Context))
 	db.scheduler.init()
 	db.Handle(retentionJob, db.sweep)
 	db.Handle(windowJob, db.forgetWindow)
@@ -121,8 +125,30 @@ func (db *DB) Go(work func(ctx context.Context)) (started bool) {
 	if db.stopping.Err() != nil {
 		return false
 	}
-	db.work.Go(func() { work(db.stopping) })
+	select {
+	case db.spare <- work:
+	default:
+		db.work.Go(func() { db.serve(work) })
+	}
 	return true
+}
+
+// serve does work and then stays for a moment to do more, which saves growing a new
+// goroutine's stack.
+func (db *DB) serve(work func(context.Context)) {
+	idle := time.NewTimer(spareFor)
+	defer idle.Stop()
+	for {
+		work(db.stopping)
+		idle.Reset(spareFor)
+		select {
+		case work = <-db.spare:
+		case <-idle.C:
+			return
+		case <-db.stopping.Done():
+			return
+		}
+	}
 }
 
 // Stopping is closed when the node begins to stop.

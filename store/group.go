@@ -2,6 +2,7 @@ package store
 
 import (
 	"slices"
+	"sync"
 	"sync/atomic"
 )
 
@@ -14,10 +15,26 @@ const (
 // record only the last is sent, and only the first reader's guard.
 type group struct {
 	Commit
-	outcome  *outcome
+	*groupIndex
+	outcome *outcome
+	bytes   int
+}
+
+type groupIndex struct {
 	versions map[Key]uint64 // each record's version once the group is applied
 	slots    map[slot]int   // where in Writes each thing is written
-	bytes    int
+}
+
+var groupIndexes = sync.Pool{New: func() any { return &groupIndex{map[Key]uint64{}, map[slot]int{}} }}
+
+// recycle spares the next group growing its maps, unless they are so large that clearing
+// them would cost a small group more.
+func (i *groupIndex) recycle() {
+	if len(i.slots) <= groupWrites/4 {
+		clear(i.versions)
+		clear(i.slots)
+		groupIndexes.Put(i)
+	}
 }
 
 type outcome struct {
@@ -35,10 +52,9 @@ var classOf = [...]Op{OpPut: OpPut, OpDelete: OpPut, OpInsert: OpInsert, OpRemov
 
 func newGroup(partition int) *group {
 	return &group{
-		Commit:   Commit{Partition: partition, Drains: true},
-		outcome:  &outcome{done: make(chan struct{})},
-		versions: map[Key]uint64{},
-		slots:    map[slot]int{},
+		Commit:     Commit{Partition: partition, Drains: true},
+		outcome:    &outcome{done: make(chan struct{})},
+		groupIndex: groupIndexes.Get().(*groupIndex),
 	}
 }
 
