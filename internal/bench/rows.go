@@ -27,6 +27,7 @@ func peerScenarios(size Size) []scenario {
 		{name: "send", workload: calling((*rig).complete), count: size.pick(10_000, 1200, 4), peers: pooled, targets: cheaper(2)},
 		{name: "get", workload: getting("GetTask", many), count: size.pick(40_000, 4000, 4), peers: pooled, targets: cheaper(2)},
 		{name: "config", workload: configuring, count: size.pick(8000, 700, 4), peers: pooled, targets: cheaper(1.5)},
+		{name: "config-again", workload: reconfiguring(many), count: size.pick(16_000, 700, 5), peers: pooled},
 		listScenario(size),
 	}
 }

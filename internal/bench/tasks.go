@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"path"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -41,7 +42,7 @@ func message(script subject.Script) string {
 func (r *rig) complete(int) load.Request { return r.send(subject.Complete, "", completed) }
 
 func (r *rig) configure(taskID, url string) load.Request {
-	return r.rpc("CreateTaskPushNotificationConfig", `{"taskId":"`+taskID+`","url":"`+url+`","token":"`+r.secret+`"}`, url)
+	return r.rpc("CreateTaskPushNotificationConfig", `{"taskId":"`+taskID+`","id":"`+path.Base(url)+`","url":"`+url+`","token":"`+r.secret+`"}`, url)
 }
 
 // newTasks makes count tasks and returns their ids.
@@ -94,16 +95,36 @@ func getting(method string, tasks int) workload {
 // the task's present state to a new config, and the peer does not.
 func configuring(_ context.Context, r *rig) (run, error) {
 	return func(ctx context.Context, count int) (sample, error) {
-		ids, err := r.newTasks(ctx, count, func(int) load.Request { return r.send(subject.Ask, "", `"TASK_STATE_INPUT_REQUIRED"`) })
+		ids, err := r.newTasks(ctx, count, r.ask)
 		if err != nil {
 			return sample{}, err
 		}
-		webhook, pushes := r.newWebhooks(sink.Counted, count), count
-		if r.isPeer() {
-			pushes = 0
-		}
-		return r.requests(ctx, load.Plan{Count: count}, pushes, func(i int) load.Request { return r.configure(ids[i], webhook(i)) })
+		webhook := r.newWebhooks(sink.Counted, count)
+		return r.requests(ctx, load.Plan{Count: count}, r.presentStatePushes(count), func(i int) load.Request { return r.configure(ids[i], webhook(i)) })
 	}, nil
+}
+
+// reconfiguring sets the config that a task already has again, which pushes nothing on either side.
+func reconfiguring(tasks int) workload {
+	return func(ctx context.Context, r *rig) (run, error) {
+		ids, err := r.newTasks(ctx, tasks, r.ask)
+		if err != nil {
+			return nil, err
+		}
+		webhook := r.newWebhooks(sink.Counted, tasks)
+		configure := func(i int) load.Request { return r.configure(ids[i%tasks], webhook(i%tasks)) }
+		_, err = r.requests(ctx, load.Plan{Count: tasks}, r.presentStatePushes(tasks), configure)
+		return r.repeat(configure), err
+	}
+}
+
+func (r *rig) ask(int) load.Request { return r.send(subject.Ask, "", `"TASK_STATE_INPUT_REQUIRED"`) }
+
+func (r *rig) presentStatePushes(configs int) int {
+	if r.isPeer() {
+		return 0
+	}
+	return configs
 }
 
 // list returns a request for the first page of the stored tasks.
