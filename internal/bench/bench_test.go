@@ -50,7 +50,7 @@ func tinyRows(t *testing.T, options Options) []gjson.Result {
 
 func TestEveryRow(t *testing.T) {
 	t.Parallel()
-	compared := map[string]bool{"push": true, "send": true, "get": true, "config": true, "list": true}
+	targeted := map[string]bool{"push": true, "send": true, "get": true, "config": true, "list": true}
 	together(t, Names(), func(t *testing.T, name string) {
 		for _, row := range tinyRows(t, Options{Only: []string{name}, Store: Embedded}) {
 			store, figures := "embedded", row.Get("ours")
@@ -58,7 +58,7 @@ func TestEveryRow(t *testing.T) {
 				store, figures = "memory", row.Get("peers.0")
 			}
 			if row.Get("name").Str != name || row.Get("store").Str != store || row.Get("scaled").Str == "" ||
-				row.Get("ratio").Exists() != compared[name] || compared[name] && !row.Get("targets.0.held").IsBool() {
+				row.Get("ratio").Exists() != (targeted[name] || name == "config-again") || targeted[name] && !row.Get("targets.0.held").IsBool() {
 				t.Errorf("the row has the wrong shape: %s", row)
 			}
 			for _, figure := range []string{"operations", "cpu_us", "per_second"} {
