@@ -11,6 +11,7 @@ import (
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/a2apush/a2apush/a2a/wire"
 	"github.com/a2apush/a2apush/store"
 )
 
@@ -19,7 +20,7 @@ import (
 
 const (
 	defaultPageSize = 50
-	maxPageSize     = 100
+	maxPageSize     = wire.MaxPageSize
 )
 
 // states holds the unfinished states first. A state's place is stored, and must not change.

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	maxURL    = 2048
+	maxURL    = egress.MaxURLLength
 	maxSecret = 8192
 	vetWithin = 2 * time.Second
 )

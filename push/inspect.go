@@ -49,7 +49,7 @@ func timeOf(millis int64) *time.Time {
 	if millis == 0 {
 		return nil
 	}
-	return new(time.UnixMilli(millis).UTC())
+	return new(store.TimeOf(millis))
 }
 
 // Backlog is what waits across all webhooks.

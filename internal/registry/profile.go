@@ -16,7 +16,7 @@ import (
 
 const (
 	maxNameLength = 200
-	maxURLLength  = 2048
+	maxURLLength  = egress.MaxURLLength
 )
 
 // Profile is a change to what an agent says of itself. Nil leaves a field, and "" clears a URL.
