@@ -11,8 +11,8 @@ import (
 	"net/url"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/a2apush/a2apush/test/kit/needs"
@@ -20,9 +20,17 @@ import (
 
 // JSDir returns the npm folder, which has @a2a-js/sdk 1.3.0 as "a2a-js-1" and 0.3.14 as "a2a-js-0.3".
 func JSDir() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "js")
+	return filepath.Join(sourceDir(), "js")
 }
+
+// sourceDir asks the go command, because a build with -trimpath does not know where its files were.
+var sourceDir = sync.OnceValue(func() string {
+	dir, err := exec.Command("go", "list", "-find", "-f", "{{.Dir}}", "github.com/a2apush/a2apush/test/kit/agents").Output()
+	if err != nil {
+		panic(err)
+	}
+	return strings.TrimSpace(string(dir))
+})
 
 // nodeSettings is the argument of js/agent.js.
 type nodeSettings struct {
