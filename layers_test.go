@@ -32,7 +32,7 @@ var layers = [][]string{
 	{"internal/limits", "internal/delivery"},
 	{"internal/jobs", "internal/migrate", "internal/backup"},
 	{"internal/db", "internal/egress", "internal/wire"},
-	{"redisstore", "internal/embedded"},
+	{"redisstore", "internal/embedded", "internal/tracing"},
 	{"store"},
 	{"conformance"},
 }

@@ -16,6 +16,7 @@ import (
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/a2apush/a2apush/internal/delivery"
 	"github.com/a2apush/a2apush/internal/limits"
@@ -127,6 +128,9 @@ type Options struct {
 	Grace time.Duration
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
+	// TracerProvider records spans of requests, upstream calls and pushes. It defaults to
+	// OpenTelemetry's global one. A caller's traceparent is passed on whatever it is.
+	TracerProvider trace.TracerProvider
 	// Now is the clock, and Poll how often to look for other nodes' work. They default to
 	// time.Now and one second.
 	Now  func() time.Time

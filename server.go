@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
+
+	"github.com/a2apush/a2apush/internal/tracing"
 )
 
 // Server is one node.
@@ -45,6 +47,7 @@ func (s *Server) AdminHandler() http.Handler { return s.adminHandler }
 // transports. One of the interceptors has to set the call's User: [Options.Authenticate] is not
 // asked. A user reaches the same tasks as one of that name does through [Server.Handler].
 func (s *Server) RequestHandler(interceptors ...a2asrv.CallInterceptor) a2asrv.RequestHandler {
+	interceptors = append([]a2asrv.CallInterceptor{tracing.Interceptor{}}, interceptors...)
 	return &a2asrv.InterceptedHandler{Handler: s.tasks.RequestHandler(s.admitUser, s.decodedCard), Interceptors: interceptors, Logger: s.options.Logger}
 }
 

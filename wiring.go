@@ -30,6 +30,7 @@ import (
 	"github.com/a2apush/a2apush/internal/platform/registry"
 	"github.com/a2apush/a2apush/internal/platform/registry/tools"
 	"github.com/a2apush/a2apush/internal/tasklog"
+	"github.com/a2apush/a2apush/internal/tracing"
 	"github.com/a2apush/a2apush/internal/upstreams"
 	"github.com/a2apush/a2apush/jsonrpc"
 	"github.com/a2apush/a2apush/push"
@@ -39,6 +40,7 @@ import (
 // parts are what a server is made of, from the bottom up.
 type parts struct {
 	metrics *metrics.Metrics
+	tracer  tracing.Tracer
 	backend store.Backend // nil if it is the caller's
 	db      *db.DB
 	jobs    *jobs.Scheduler
@@ -66,6 +68,7 @@ type parts struct {
 // wire makes the parts, each from those before it. Kinds of task claim messages in this order too.
 func (s *Server) wire(ctx context.Context) error {
 	s.metrics, s.limiter = metrics.New(Version()), limits.NewLimiter(limits.Config(s.options.Limits))
+	s.tracer = tracing.New(s.options.TracerProvider)
 	if err := s.wireStore(ctx); err != nil {
 		return err
 	}
@@ -102,7 +105,7 @@ func (s *Server) wireTasks() (err error) {
 	}
 	s.pusher = push.New(push.Options{
 		DB: s.db, Jobs: s.jobs, Keys: s.keys, Egress: s.egress, RetryScale: o.RetryScale, MaxWaiting: s.limiter.WaitingEvents, Observe: s.metrics.Attempt,
-		ObserveDeadLetter: s.metrics.DeadLetter,
+		ObserveDeadLetter: s.metrics.DeadLetter, Tracer: s.tracer,
 	})
 	s.tasks = a2a.New(a2a.Options{DB: s.db, Jobs: s.jobs, Pusher: s.pusher, Limiter: s.limiter, Greeting: greeting})
 	return nil
@@ -144,7 +147,7 @@ func (s *Server) wireHosted() error {
 	}
 	s.adopt = hosted.Register(hosted.Options{
 		Limiter: s.limiter, Timeout: max(cmp.Or(o.TaskTimeout, defaultTaskTimeout), 0), Upstreams: s.upstreams.Executor,
-		DB: s.db, Jobs: s.jobs, Pusher: s.pusher, Tasks: s.tasks, Executor: o.Executor, Profile: profile, Grace: o.Grace,
+		DB: s.db, Jobs: s.jobs, Pusher: s.pusher, Tasks: s.tasks, Executor: o.Executor, Profile: profile, Grace: o.Grace, Tracer: s.tracer,
 	})
 	s.endpoints = &endpoints.Service{DB: s.db, Keys: s.keys, Pusher: s.pusher, Profile: profile}
 	return nil
@@ -161,7 +164,8 @@ func (s *Server) wireListeners() error {
 	if s.options.Callers.takeTokens() {
 		s.handler = httpapi.RefuseForeignOrigins(s.handler, s.url)
 	}
-	s.handler = s.metrics.Requests(s.handler)
+	s.handler = s.tracer.Requests(s.metrics.Requests(s.handler))
+	s.adminHandler, s.grpcHandler = s.tracer.Requests(s.adminHandler), s.tracer.Requests(s.grpcHandler)
 	return nil
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/a2apush/a2apush/internal/apierr"
 	"github.com/a2apush/a2apush/internal/auth"
+	"github.com/a2apush/a2apush/internal/tracing"
 	"github.com/a2apush/a2apush/internal/wire"
 )
 
@@ -31,6 +32,7 @@ func (h *Handler) Call(w http.ResponseWriter, r *http.Request, name string, para
 		if x.caller != nil {
 			x.caller.Memory.Release()
 		}
+		tracing.Called(r.Context(), name, code)
 		if x.options.Observe != nil {
 			x.options.Observe(name, code, time.Since(began))
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/a2apush/a2apush/internal/apierr"
 	"github.com/a2apush/a2apush/internal/auth"
 	"github.com/a2apush/a2apush/internal/httpapi"
+	"github.com/a2apush/a2apush/internal/tracing"
 	"github.com/a2apush/a2apush/internal/wire"
 )
 
@@ -125,6 +126,7 @@ func (x *exchange) answer(c *call) {
 	if c.id == nil {
 		x.out = x.out[:start]
 	}
+	tracing.Called(x.r.Context(), name, code)
 	if x.options.Observe != nil {
 		x.options.Observe(name, code, time.Since(began))
 	}

@@ -136,7 +136,7 @@ func (p *Pusher) attempt(ctx context.Context, to *recipient, event Event, number
 
 	done.sent++
 	// A node that stops lets the attempt end, so that it is not repeated.
-	attempt, response := p.send(context.WithoutCancel(ctx), to, event, body, number)
+	attempt, response := p.sendTraced(context.WithoutCancel(ctx), w, to, event, body, number)
 	if attempt.Status == 0 && ctx.Err() != nil {
 		return false // This node is stopping, which is not the receiver's failure.
 	}

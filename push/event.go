@@ -8,6 +8,7 @@ import (
 
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/delivery"
+	"github.com/a2apush/a2apush/internal/tracing"
 )
 
 // Event is one thing to deliver.
@@ -40,13 +41,15 @@ type Event struct {
 	Paced bool
 	// Run, if set, lets the event merge with others of its lane while the webhook is behind.
 	Run *delivery.Run
+	// Trace is where the event's attempts belong. Left empty, it is that of the transaction that queues it.
+	Trace tracing.Trace
 }
 
 // The first byte of a stored event says how many fields it has. Format 1 wrote eight.
 const (
 	cborArray   = 0x80
 	cborNull    = 0xf6
-	eventFields = 11
+	eventFields = 12
 )
 
 var eventDecoding, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid}.DecMode() // These options are valid.

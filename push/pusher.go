@@ -22,6 +22,7 @@ import (
 	"github.com/a2apush/a2apush/internal/jobs"
 	"github.com/a2apush/a2apush/internal/keyring"
 	"github.com/a2apush/a2apush/internal/limits"
+	"github.com/a2apush/a2apush/internal/tracing"
 )
 
 const (
@@ -53,6 +54,8 @@ type Options struct {
 	Observe func(delivery.Observation)
 	// ObserveDeadLetter, if set, is told of every dead letter that this node makes.
 	ObserveDeadLetter func()
+	// Tracer makes a span of each attempt.
+	Tracer tracing.Tracer
 }
 
 // Pusher keeps webhooks and works their queues off.

@@ -36,6 +36,9 @@ func (q *queue) add(tx *db.Tx, webhookID string, event Event) {
 	if event.ID == "" {
 		event.ID = NewEventID(tx)
 	}
+	if event.Trace == "" {
+		event.Trace = tx.Trace()
+	}
 	if n := len(q.Back); n > 0 && event.MergeKey != "" {
 		if last := &q.Back[n-1]; last.MergeKey == event.MergeKey && last.Legacy == event.Legacy && !last.fixed() {
 			event.At, event.Steady, event.Paced = last.At, last.Steady && event.Steady, last.Paced && event.Paced

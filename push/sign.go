@@ -39,6 +39,7 @@ func (p *Pusher) sign(to *recipient, event Event, body []byte, attempt int) (hea
 		header.add(signature.HeaderAttempt, strconv.Itoa(attempt))
 		header.add(signature.HeaderSequence, strconv.FormatUint(event.Sequence, 10))
 	}
+	event.Trace.Inject(header.add)
 	return header, err
 }
 

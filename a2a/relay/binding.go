@@ -10,6 +10,7 @@ import (
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2apush/a2apush/internal/tracing"
 	"github.com/a2apush/a2apush/internal/wire"
 )
 
@@ -85,6 +86,8 @@ type request struct {
 	extensions []string
 	// credential is filled in by [presenting].
 	credential http.Header
+	// trace is filled in by [traced].
+	trace tracing.Trace
 }
 
 // sendRequest never asks the upstream to wait: the sooner its task's id is stored, the less a crash costs.
@@ -101,6 +104,7 @@ var extensionsHeader = [2]string{wire.V1: sdk.SvcParamExtensions, wire.V03: "X-A
 func (r request) serviceParams(to *endpoint) http.Header {
 	header := http.Header{}
 	header.Set(sdk.SvcParamVersion, to.dialect.String())
+	r.trace.Inject(header.Set)
 	extensions := r.extensions
 	if r.message == nil {
 		extensions = to.required

@@ -75,7 +75,7 @@ func newUpstream(options Options) (*upstream, error) {
 		overJSONRPC: jsonRPCBinding{u}, overREST: restBinding{u}, overGRPC: &grpcBinding{upstream: u, conns: map[string]*grpc.ClientConn{}},
 	}
 	for i, plain := range u.bindings {
-		u.bindings[i] = presenting{plain, u}
+		u.bindings[i] = presenting{traced{plain, u}, u}
 	}
 	return u, nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/a2apush/a2apush/cmd/internal/stores"
 	"github.com/a2apush/a2apush/internal/api/console"
 	"github.com/a2apush/a2apush/internal/keyring"
+	"github.com/a2apush/a2apush/internal/tracing/otlp"
 )
 
 // adminURLFile, in the data folder, tells the admin commands where the server listens.
@@ -33,6 +34,9 @@ func (c *serveCommand) Run(ctx context.Context, parsed *kong.Context) error {
 	}
 	options := config.Options
 	slog.SetDefault(options.Logger)
+	provider, flushSpans := otlp.Start(ctx, a2apush.Version(), options.Logger)
+	defer flushSpans()
+	config.Options.TracerProvider = provider
 	n, err := node.Open(ctx, config)
 	if _, absent := os.Stat(filepath.Join(options.Data, stores.NextKeyFile)); absent == nil && errors.Is(err, keyring.ErrWrongMasterKey) {
 		return fmt.Errorf("%w: a rotation was cut short, so run `a2apush keys rotate-master` again", err)

@@ -107,6 +107,7 @@ func (h *host) updateUnfinished(ctx context.Context, task *tasklog.Task, change 
 		case current.State.Terminal():
 			return tasklog.ErrNotCancelable(current)
 		default:
+			current.Execution.Trace = cmp.Or(tx.Trace(), current.Execution.Trace)
 			return change(tx, current)
 		}
 	})

@@ -73,6 +73,7 @@ func (r *run) claim(tx *db.Tx) (task *tasklog.Task, err error) {
 		return nil, err
 	}
 	r.own(task)
+	task.Execution.Trace = r.trace
 	if user := r.execCtx.User.Name; user != r.lease.Owner {
 		task.Execution.User = user
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/jobs"
 	"github.com/a2apush/a2apush/internal/limits"
+	"github.com/a2apush/a2apush/internal/tracing"
 	"github.com/a2apush/a2apush/push"
 )
 
@@ -36,6 +37,7 @@ type Options struct {
 	Pusher  *push.Pusher
 	Tasks   *a2a.Service
 	Limiter *limits.Limiter
+	Tracer  tracing.Tracer
 	// Executor is the agent. With none, the node starts no hosted task, but still delivers
 	// the events of stored ones, and fails those that no other node resumes in time.
 	Executor a2asrv.AgentExecutor

@@ -35,7 +35,7 @@ func (h *host) publish(tx *db.Tx, task *tasklog.Task, entries []tasklog.Entry) e
 		tx.Prefetch(names...)
 	}
 	for _, hook := range task.Webhooks {
-		h.Pusher.Enqueue(tx, hook.WebhookID, h.choiceOf(tx, hook.WebhookID, hook.Legacy).pushes(entries, task.End.Segment(), state)...)
+		h.Pusher.Enqueue(tx, hook.WebhookID, inTraceOf(task, h.choiceOf(tx, hook.WebhookID, hook.Legacy).pushes(entries, task.End.Segment(), state))...)
 	}
 	return nil
 }
@@ -88,7 +88,7 @@ func (h *host) attach(tx *db.Tx, task *tasklog.Task, config *tasklog.PreparedCon
 		return w, err
 	}
 	present, err := h.choiceOf(tx, w.ID, w.Legacy).present(task)
-	h.Pusher.Enqueue(tx, w.ID, present...)
+	h.Pusher.Enqueue(tx, w.ID, inTraceOf(task, present)...)
 	return w, err
 }
 

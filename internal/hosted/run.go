@@ -14,6 +14,7 @@ import (
 	"github.com/a2apush/a2apush/internal/jobs"
 	"github.com/a2apush/a2apush/internal/limits"
 	"github.com/a2apush/a2apush/internal/tasklog"
+	"github.com/a2apush/a2apush/internal/tracing"
 )
 
 // run is one call of an executor. The executor yields steps in one goroutine, while another
@@ -33,6 +34,7 @@ type run struct {
 	config  *tasklog.PreparedConfig
 	key     *idempotency.Key
 	answers chan answer
+	trace   tracing.Trace
 	// listed stops counting a new task by itself, once the store's counters have it or never will.
 	listed func()
 	// memory covers a large message, of which lasting bytes stay in use until the run ends.

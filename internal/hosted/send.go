@@ -12,6 +12,7 @@ import (
 	"github.com/a2apush/a2apush/internal/auth"
 	"github.com/a2apush/a2apush/internal/jobs"
 	"github.com/a2apush/a2apush/internal/tasklog"
+	"github.com/a2apush/a2apush/internal/tracing"
 )
 
 const maxReferences = 100
@@ -90,7 +91,7 @@ func (h *host) prepareRun(ctx context.Context, caller *auth.Caller, task *tasklo
 		message.TaskID = task.TaskInfo().TaskID // The lease and the notes have the stored id, and the executor the one shown.
 		r.execCtx.TaskID, r.alias = message.TaskID, task.Alias
 	}
-	r.notes.guard = caller.Exists
+	r.notes.guard, r.trace = caller.Exists, tracing.Of(ctx)
 	r.waiter, r.answers = waiterOf(caller, req), make(chan answer, 1)
 	r.notes.newContext.Store(newContext)
 	r.execCtx.Message = &message

@@ -49,7 +49,7 @@ func (h *host) takeOver(ctx context.Context, lease *jobs.Lease) error {
 	} else if resumer, ok := h.Executor.(a2a.Resumer); ok {
 		resume = resumer.Resume
 	}
-	return r.drive(context.WithoutCancel(ctx), ctx, resume)
+	return r.drive(h.Tracer.Resume(context.WithoutCancel(ctx), r.head.Execution.Trace, r.id()), ctx, resume)
 }
 
 // claimOrphan makes the task this run's, or returns nil if it no longer runs. A caller's message

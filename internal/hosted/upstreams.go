@@ -91,7 +91,7 @@ func (h *host) adopt(ctx context.Context, caller *auth.Caller, id string, found 
 		}
 		task := h.newTask(tx, id, found.ContextID)
 		task.Alias = string(found.ID)
-		task.Execution = tasklog.Execution{Note: note, Job: h.job, Running: !state.Terminal() && state != sdk.TaskStateInputRequired}
+		task.Execution = tasklog.Execution{Note: note, Trace: tx.Trace(), Job: h.job, Running: !state.Terminal() && state != sdk.TaskStateInputRequired}
 		if caller.User != nil {
 			task.Execution.User = caller.User.Name
 		}

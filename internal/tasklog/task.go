@@ -12,6 +12,7 @@ import (
 
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/jobs"
+	"github.com/a2apush/a2apush/internal/tracing"
 	"github.com/a2apush/a2apush/push"
 )
 
@@ -71,6 +72,8 @@ type Execution struct {
 	Canceling bool `cbor:"7,keyasint,omitempty"`
 	// Job is the kind of the run's job, which names its upstream if it has one. Format 1 has none.
 	Job string `cbor:"8,keyasint,omitempty"`
+	// Trace is that of the request that last set the task to work.
+	Trace tracing.Trace `cbor:"18,keyasint,omitempty"`
 }
 
 // Hook is one of a task's push configs. Its webhook may have been removed since.
@@ -91,7 +94,7 @@ func Load(tx *db.Tx, id string) *Task {
 
 // Create stores a new task of a kind. Its id must come from [db.NewID].
 func Create(tx *db.Tx, kind, scope string, initial *sdk.Task) (*Task, error) {
-	task := &Task{ID: string(initial.ID), ContextID: initial.ContextID, Kind: kind, Scope: scope}
+	task := &Task{ID: string(initial.ID), ContextID: initial.ContextID, Kind: kind, Scope: scope, Execution: Execution{Trace: tx.Trace()}}
 	return task, task.Append(tx, initial)
 }
 

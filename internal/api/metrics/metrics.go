@@ -53,7 +53,10 @@ type attempted struct {
 func New(version string) *Metrics {
 	m := &Metrics{registry: prometheus.NewRegistry()}
 	m.registerer = prometheus.WrapRegistererWithPrefix(prefix, m.registry)
-	m.registerer.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	// Stock dashboards read the standard names. The first release had only the prefixed ones.
+	for _, names := range []prometheus.Registerer{m.registry, m.registerer} {
+		names.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	}
 	promauto.With(m.registerer).NewGauge(prometheus.GaugeOpts{
 		Name: "build_info", Help: "Always 1; its label is the version.", ConstLabels: prometheus.Labels{"version": version},
 	}).Set(1)

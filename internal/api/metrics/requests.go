@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/a2apush/a2apush/internal/tracing"
 )
 
 // Requests observes the requests of a handler that ends in an [http.ServeMux], by their
@@ -21,7 +23,9 @@ func (m *Metrics) Requests(next http.Handler) http.Handler {
 		if route == "" || route == "/" {
 			route = "unknown"
 		}
-		m.requests.of(answered{route, cmp.Or(answer.status, http.StatusOK)}).observe(time.Since(began))
+		status := cmp.Or(answer.status, http.StatusOK)
+		tracing.Answered(r.Context(), status)
+		m.requests.of(answered{route, status}).observe(time.Since(began))
 	})
 }
 

@@ -50,7 +50,7 @@ func (r *Registry) Announce(tx *db.Tx, event Event) error {
 	var body sdk.Event = whole
 	dialect := wire.V1
 	if strings.HasPrefix(event.Name, decisionPrefix) {
-		queued.MergeKey = decisionPrefix
+		queued.MergeKey, queued.Trace = decisionPrefix, task.Execution.Trace
 	} else if !hook.Legacy {
 		body = &sdk.TaskStatusUpdateEvent{TaskID: whole.ID, ContextID: whole.ContextID, Status: whole.Status, Metadata: metadata}
 	}

@@ -17,6 +17,11 @@ import (
 	"github.com/a2apush/a2apush/test/kit/servertest"
 )
 
+var (
+	ourFamily      = regexp.MustCompile(`^(a2apush|go|process)_`)
+	standardFamily = regexp.MustCompile(`^(a2apush_)?(go|process)_`)
+)
+
 func (f fixture) metrics() string { return f.Admin(http.MethodGet, "/metrics", "").Must().Body }
 
 func (f fixture) awaitMetric(line string) {
@@ -50,7 +55,7 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 			t.Error("the waiting event has not aged")
 		}
 		for line := range strings.Lines(metrics) {
-			if line[0] != '#' && (!strings.HasPrefix(line, "a2apush_") || strings.Contains(line, agent.ID) || strings.Contains(line, `route="/a2a`)) {
+			if line[0] != '#' && (!ourFamily.MatchString(line) || strings.Contains(line, agent.ID) || strings.Contains(line, `route="/a2a`)) {
 				t.Errorf("unexpected series %s", line)
 			}
 		}
@@ -113,7 +118,7 @@ func TestAlertsAndTheManualNameRealMetrics(t *testing.T) {
 		}
 	}
 	for _, family := range regexp.MustCompile(`# TYPE (\w+)`).FindAllStringSubmatch(metrics, -1) {
-		if name := family[1]; !strings.Contains(manual, name) && !strings.Contains(name, "_go_") && !strings.Contains(name, "_process_") {
+		if name := family[1]; !strings.Contains(manual, name) && !standardFamily.MatchString(name) {
 			t.Errorf("the manual leaves out %s", name)
 		}
 	}
