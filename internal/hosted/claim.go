@@ -69,6 +69,7 @@ func (r *run) claim(tx *db.Tx) (task *tasklog.Task, err error) {
 	}
 	if r.origin == newTask {
 		task = r.newTask(tx, r.id(), r.execCtx.ContextID)
+		task.Founder = r.founder
 	} else if task, err = r.claimExisting(tx); err != nil {
 		return nil, err
 	}

@@ -35,6 +35,8 @@ type run struct {
 	key     *idempotency.Key
 	answers chan answer
 	trace   tracing.Trace
+	// founder is set if the context was made for this run's new task.
+	founder bool
 	// listed stops counting a new task by itself, once the store's counters have it or never will.
 	listed func()
 	// memory covers a large message, of which lasting bytes stay in use until the run ends.

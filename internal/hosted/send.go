@@ -94,6 +94,7 @@ func (h *host) prepareRun(ctx context.Context, caller *auth.Caller, task *tasklo
 	r.notes.guard, r.trace = caller.Exists, tracing.Of(ctx)
 	r.waiter, r.answers = waiterOf(caller, req), make(chan answer, 1)
 	r.notes.newContext.Store(newContext)
+	r.founder = newContext
 	r.execCtx.Message = &message
 	if r.execCtx.RelatedTasks, err = h.related(ctx, caller, message.ReferenceTasks); err != nil {
 		return nil, err

@@ -58,7 +58,11 @@ func (t *Task) place(f filing) string { return db.Stamp(f.began) + t.ID }
 func (t *Task) file(f filing, write func(string)) {
 	place := t.place(f)
 	write(shelfOf(f.state) + place)
-	write(contextShelf(t.ContextID) + place)
+	if t.Founder {
+		write(founderShelf(t.ContextID) + place)
+	} else {
+		write(contextShelf(t.ContextID) + place)
+	}
 	if t.Upstream != "" {
 		write(upstreamShelf(t.Upstream) + place)
 	}
@@ -70,7 +74,7 @@ func (t *Task) refile(tx *db.Tx, was filing) {
 	case was == now:
 	case was == filing{}:
 		t.file(now, tx.InsertShared)
-	case was.began != now.began, slices.Index(states[:], now.state) < slices.Index(states[:], was.state):
+	case was.began != now.began, t.mayPredateDirectory() && slices.Index(states[:], now.state) < slices.Index(states[:], was.state):
 		// A task that goes back to an earlier state may be missed by a backfill that is under way,
 		// so it writes all its entries itself.
 		t.file(was, tx.RemoveShared)
@@ -83,6 +87,9 @@ func (t *Task) refile(tx *db.Tx, was filing) {
 		}
 	}
 }
+
+// mayPredateDirectory reports whether format 1, which has no founders, can have stored the task.
+func (t *Task) mayPredateDirectory() bool { return !t.Founder }
 
 // Purge removes an agent's tasks from the directory, so that dropping the agent leaves nothing
 // in the shared index. It deletes their heads too, so that one that still runs cannot return.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 	"golang.org/x/sync/errgroup"
@@ -19,8 +20,8 @@ import (
 	"github.com/a2apush/a2apush/store"
 )
 
-// A task stands in two lists, its scope's and its context's, under its state and by time.
-// A page merges one range for each state, and each range has a counter of the same name.
+// A task stands in its scope's list and, unless it is the founder, in its context's, under its state
+// and by time. A page merges one range for each state, and each range has a counter of the same name.
 
 const (
 	defaultPageSize = 50
@@ -42,10 +43,6 @@ func listOf(scope, contextID string) string {
 	return "context:" + scope + ":" + db.Digest(contextID) + ":"
 }
 
-func listsOf(scope, contextID string) [2]string {
-	return [...]string{listOf(scope, ""), listOf(scope, contextID)}
-}
-
 func stateList(list string, state sdk.TaskState) string {
 	i := slices.Index(states[:], state)
 	return list + "01234567"[i:i+1] + ":"
@@ -59,16 +56,42 @@ func stateLists(list string, of []sdk.TaskState) []string {
 	return lists
 }
 
-func (t *Task) list(tx *db.Tx, lists [2]string)   { t.relist(tx, lists, tx.Insert, 1) }
-func (t *Task) unlist(tx *db.Tx, lists [2]string) { t.relist(tx, lists, tx.Remove, -1) }
+// listing is where a task stands in its lists. The zero value is nowhere.
+type listing struct {
+	state sdk.TaskState
+	place string
+}
 
-func (t *Task) relist(tx *db.Tx, lists [2]string, write func(string), delta int64) {
-	stamp := t.stamp()
-	for _, list := range lists {
-		prefix := stateList(list, t.State)
-		write(prefix + stamp + t.ID)
-		tx.Add(prefix, delta)
+func (t *Task) listPlace() string { return db.Stamp(time.UnixMilli(t.Time)) + t.ID }
+
+func (t *Task) listing() listing {
+	if !t.Visible() {
+		return listing{}
 	}
+	return listing{t.State, t.listPlace()}
+}
+
+// relist moves the task in each of its lists.
+func (t *Task) relist(tx *db.Tx, from, to listing) {
+	move(tx, listOf(t.Scope, ""), from, to)
+	if !t.Founder {
+		move(tx, listOf(t.Scope, t.ContextID), from, to)
+	}
+}
+
+func move(tx *db.Tx, list string, from, to listing) {
+	write := func(at listing, entry func(string), delta int64) {
+		if at == (listing{}) {
+			return
+		}
+		prefix := stateList(list, at.state)
+		entry(prefix + at.place)
+		if from.state != to.state {
+			tx.Add(prefix, delta)
+		}
+	}
+	write(from, tx.Remove, -1)
+	write(to, tx.Insert, 1)
 }
 
 // Page is the result of ListTasks.
@@ -129,7 +152,19 @@ func List(ctx context.Context, database *db.DB, memory *limits.Memory, caller *a
 	if page.PageSize < 1 || page.PageSize > maxPageSize {
 		return nil, apierr.InvalidParams("pageSize", "must be from 1 to %d", maxPageSize)
 	}
-	ranges, err := rangesOf(ctx, database, caller, req, page)
+	after, err := parsePageToken(req.PageToken)
+	if err != nil {
+		return nil, err
+	}
+	if req.Status != sdk.TaskStateUnspecified && !slices.Contains(states[:], req.Status) {
+		return nil, apierr.InvalidParams("status", "is not a task state")
+	}
+	query := Query{AgentID: caller.AgentID, Scopes: []string{caller.Scope}, State: req.Status, ContextID: req.ContextID}
+	ranges, err := rangesOf(ctx, database, query, after, req.StatusTimestampAfter, page)
+	if err != nil {
+		return nil, err
+	}
+	founder, err := query.founder(ctx, database)
 	if err != nil {
 		return nil, err
 	}
@@ -138,6 +173,10 @@ func List(ctx context.Context, database *db.DB, memory *limits.Memory, caller *a
 		return nil, err
 	}
 	var places []string // a stamp and an id
+	if since := req.StatusTimestampAfter; founder != nil && (since == nil || !time.UnixMilli(founder.Time).Before(*since)) {
+		places = founder.placesAfter(after)
+		page.TotalSize++
+	}
 	for _, names := range found {
 		for _, name := range names {
 			places = append(places, placeIn(name))
@@ -159,20 +198,9 @@ func List(ctx context.Context, database *db.DB, memory *limits.Memory, caller *a
 }
 
 // rangesOf returns the ranges that the page comes from, and fills in its total.
-func rangesOf(ctx context.Context, database *db.DB, caller *auth.Caller, req *sdk.ListTasksRequest, page *Page) ([]store.Range, error) {
-	after, err := parsePageToken(req.PageToken)
-	if err != nil {
-		return nil, err
-	}
-	wanted := states[:]
-	if req.Status != sdk.TaskStateUnspecified {
-		if !slices.Contains(wanted, req.Status) {
-			return nil, apierr.InvalidParams("status", "is not a task state")
-		}
-		wanted = []sdk.TaskState{req.Status}
-	}
-	lists := stateLists(listOf(caller.Scope, req.ContextID), wanted)
-	counts, err := database.Counters(ctx, caller.AgentID, lists...)
+func rangesOf(ctx context.Context, database *db.DB, query Query, after string, since *time.Time, page *Page) ([]store.Range, error) {
+	lists := query.agentLists()
+	counts, err := database.Counters(ctx, query.AgentID, lists...)
 	if err != nil {
 		return nil, err
 	}
@@ -182,8 +210,8 @@ func rangesOf(ctx context.Context, database *db.DB, caller *auth.Caller, req *sd
 		if count == 0 {
 			continue
 		}
-		r := db.Page{Prefix: list, After: after, Limit: page.PageSize + 1, Reverse: true}.Of(caller.AgentID)
-		if since := req.StatusTimestampAfter; since != nil {
+		r := db.Page{Prefix: list, After: after, Limit: page.PageSize + 1, Reverse: true}.Of(query.AgentID)
+		if since != nil {
 			r.From = list + db.Stamp(since.Add(999_999)) // stamps are whole milliseconds
 			if count, err = database.Count(ctx, store.Range{Owner: r.Owner, From: r.From, To: list + db.End}); err != nil {
 				return nil, err

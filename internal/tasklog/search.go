@@ -51,7 +51,7 @@ func (q Query) listsIn(states []sdk.TaskState) (lists []string) {
 func (q Query) shelves() (shelves []string) {
 	switch {
 	case q.ContextID != "":
-		return []string{contextShelf(q.ContextID)}
+		return []string{founderShelf(q.ContextID), contextShelf(q.ContextID)}
 	case q.Upstream != "" && (q.State == sdk.TaskStateUnspecified || q.State == sdk.TaskStateCompleted):
 		return []string{upstreamShelf(q.Upstream)}
 	}
@@ -120,6 +120,13 @@ func Search(ctx context.Context, database *db.DB, q Query) (tasks []*Task, next 
 
 // scan merges the query's lists into its next places.
 func (q Query) scan(ctx context.Context, database *db.DB, after string, limit int) (places []string, more bool, err error) {
+	if q.AgentID != "" {
+		founder, err := q.founder(ctx, database)
+		if err != nil {
+			return nil, false, err
+		}
+		places = founder.placesAfter(after)
+	}
 	found, err := database.Scan(ctx, q.ranges(after, limit+1)...)
 	for _, entry := range slices.Concat(found...) {
 		places = append(places, placeIn(entry))
@@ -144,6 +151,14 @@ func readHeads(ctx context.Context, database *db.DB, places []string) (map[strin
 
 // Count returns how many of one agent's tasks a query selects, whatever their upstream.
 func Count(ctx context.Context, database *db.DB, q Query) (total int64, err error) {
+	q.Upstream = ""
+	founder, err := q.founder(ctx, database)
+	if err != nil {
+		return 0, err
+	}
+	if founder != nil {
+		total++
+	}
 	counts, err := database.Counters(ctx, q.AgentID, q.agentLists()...)
 	for _, count := range counts {
 		total += count

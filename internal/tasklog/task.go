@@ -54,6 +54,8 @@ type Task struct {
 	Stored int64 `cbor:"20,keyasint,omitempty"`
 	// LastLarge is the last segment that is not small.
 	LastLarge uint64 `cbor:"21,keyasint,omitempty"`
+	// Founder is set, before the first event, if this server made the context's id for this task.
+	Founder bool `cbor:"22,keyasint,omitempty"`
 }
 
 // Execution is what a hosted task's head knows of the executor's work.
@@ -130,17 +132,14 @@ func (t *Task) AppendEntries(tx *db.Tx, entries []Entry) error {
 	if err != nil {
 		return err
 	}
-	listed, filed := t.End != 0, t.filing()
-	if listed {
+	filed := t.filing()
+	if t.End != 0 {
 		tx.Notify(Topic(t.ID))
 	}
 	if status != nil && (status.State != t.State || status.Timestamp.UnixMilli() != t.Time) {
-		lists := listsOf(t.Scope, t.ContextID)
-		if listed {
-			t.unlist(tx, lists)
-		}
+		listed := t.listing()
 		t.State, t.Time = status.State, status.Timestamp.UnixMilli()
-		t.list(tx, lists)
+		t.relist(tx, listed, listing{t.State, t.listPlace()})
 	}
 	t.Stored = tx.Now().UnixMilli()
 	t.writeSegment(tx, entries)
@@ -170,7 +169,7 @@ func RemoveRetired(tx *db.Tx, id string) {
 		return
 	}
 	if task.Visible() {
-		task.unlist(tx, listsOf(task.Scope, task.ContextID))
+		task.relist(tx, task.listing(), listing{})
 		task.file(task.filing(), tx.RemoveShared)
 	}
 	undelivered := slices.ContainsFunc(task.Webhooks, func(hook Hook) bool {
@@ -195,8 +194,6 @@ func (t *Task) Remove(tx *db.Tx) {
 	}
 	Heads.Delete(tx, t.ID)
 }
-
-func (t *Task) stamp() string { return db.Stamp(time.UnixMilli(t.Time)) }
 
 // Interrupted reports whether a task in this state waits for its caller.
 func Interrupted(state sdk.TaskState) bool {
