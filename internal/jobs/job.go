@@ -2,7 +2,8 @@
 // in the same commit as its cause, so it is never lost, and it runs at least once.
 //
 // A node claims a job by taking a [Lease], which it renews while it works. If the node dies the
-// lease runs out and any other node takes the job. There is no leader.
+// lease runs out and any other node takes the job. There is no leader. Jobs that run for long share
+// one renewal; see keeper.go.
 //
 // Callers give times on the wall clock. If that steps back, each job still waits as long as it was
 // meant to.
@@ -31,6 +32,14 @@ type jobRecord struct {
 	Failures int    `cbor:"4,keyasint,omitempty"`
 	Ignored  int    `cbor:"5,keyasint,omitempty"` // how often it was found overdue by a node that cannot run it
 	Set      int64  `cbor:"6,keyasint,omitempty"` // when Due was set
+	Keeper   string `cbor:"7,keyasint,omitempty"` // who lists it, if its lease is a long one
+}
+
+func (r *jobRecord) keeper() string {
+	if r == nil {
+		return ""
+	}
+	return r.Keeper
 }
 
 // getJob reads a job's record. If a node whose clock is ahead wrote it, this node's catches up.
@@ -47,15 +56,22 @@ func steadyNow(tx *db.Tx) int64 { return tx.Steady(tx.Now()) }
 func (j Job) key() string { return j.Kind + ":" + j.ID }
 
 func (j Job) dueName(due int64) string {
-	return duePrefix + db.Stamp(time.UnixMilli(due)) + " " + j.Kind + " " + j.Owner + " " + j.ID
+	return duePrefix + db.Stamp(time.UnixMilli(due)) + " " + j.text()
+}
+
+// text is how index names end.
+func (j Job) text() string { return j.Kind + " " + j.Owner + " " + j.ID }
+
+func parseJob(text string) (job Job) {
+	job.Kind, text, _ = strings.Cut(text, " ")
+	job.Owner, job.ID, _ = strings.Cut(text, " ")
+	return job
 }
 
 func parseDueName(name string) (job Job, due time.Time) {
 	due, _ = db.ParseStamp(name[len(duePrefix):])
 	_, rest, _ := strings.Cut(name, " ")
-	job.Kind, rest, _ = strings.Cut(rest, " ")
-	job.Owner, job.ID, _ = strings.Cut(rest, " ")
-	return job, due
+	return parseJob(rest), due
 }
 
 // Schedule has the job run no later than at: an earlier time that it already has stands.
@@ -94,11 +110,19 @@ func queueJob(tx *db.Tx, job Job, due int64, failures int) {
 	}
 }
 
-// setJob keeps the job's record and its entry in the index of due times together.
+// setJob keeps the job's record and its index entries together.
 func setJob(tx *db.Tx, job Job, record *jobRecord) {
 	previous := records.Get(tx, job.key())
 	if previous != nil {
 		tx.RemoveShared(job.dueName(previous.Due))
+	}
+	if was, is := previous.keeper(), record.keeper(); was != is {
+		if was != "" {
+			tx.RemoveShared(job.keptName(was))
+		}
+		if is != "" {
+			tx.InsertShared(job.keptName(is))
+		}
 	}
 	if record != nil {
 		record.Set = steadyNow(tx)

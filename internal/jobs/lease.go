@@ -16,8 +16,6 @@ import (
 // LeaseTerm is how long a dead node's jobs wait before another node takes them.
 const LeaseTerm = 10 * time.Second
 
-const renewEvery = 3 * time.Second
-
 // ErrLeaseLost means that the job was removed or another node has it.
 var ErrLeaseLost = errors.New("the job's lease was lost")
 
@@ -31,6 +29,7 @@ type Lease struct {
 
 	mu      sync.Mutex
 	renewal *time.Timer
+	keeper  *keeper // nil until its first renewal
 	ended   bool
 	onLost  func()
 	detach  func()
@@ -51,7 +50,7 @@ func (l *Lease) Take(tx *db.Tx) {
 	}
 	record.Due = tx.Steady(tx.Now().Add(LeaseTerm))
 	setJob(tx, l.Job, &record)
-	tx.OnCommit(l.keep)
+	tx.OnCommit(l.begin)
 }
 
 // Held reports whether the lease stands, and guards the transaction on that.
@@ -67,7 +66,7 @@ func (l *Lease) Finish(tx *db.Tx) { l.release(tx, 0, 0) }
 func (l *Lease) Postpone(tx *db.Tx, at time.Time) { l.release(tx, tx.Steady(at), 0) }
 
 func (l *Lease) release(tx *db.Tx, due int64, failures int) {
-	tx.OnCommit(func() { l.end() })
+	tx.OnCommit(l.letGo)
 	if !l.Held(tx) {
 		return
 	}
@@ -98,16 +97,14 @@ func (l *Lease) Detach() {
 // Settle gives up a lease that is still held after its work ended with err: the job is
 // finished if err is nil, and otherwise tried again after a growing pause.
 func (l *Lease) Settle(err error) {
-	if !l.end() || errors.Is(err, ErrLeaseLost) {
+	if !l.end() {
 		return
 	}
 	stopping := l.scheduler.db.IsStopping()
-	if err != nil && !stopping && !errors.Is(err, store.ErrUnavailable) {
+	if err != nil && !stopping && !errors.Is(err, store.ErrUnavailable) && !errors.Is(err, ErrLeaseLost) {
 		l.scheduler.db.Logger().Warn("job failed", "kind", l.Kind, "owner", l.Owner, "id", l.ID, "error", err)
 	}
-	// If this fails too, the lease runs out and the job runs again.
-	_ = l.scheduler.db.Update(context.Background(), l.Owner, func(tx *db.Tx) error {
-		tx.AllowWhenFull()
+	l.settle(func(tx *db.Tx) {
 		switch {
 		case err == nil:
 			l.Finish(tx)
@@ -117,6 +114,25 @@ func (l *Lease) Settle(err error) {
 			failures := records.GetOrZero(tx, l.key()).Failures
 			l.release(tx, tx.Steady(tx.Now().Add(time.Second<<min(failures, 6))), failures+1)
 		}
+	})
+}
+
+// settle commits the lease's release. If that fails, a short lease just runs out. A long one would
+// take minutes to, so its release is tried again.
+func (l *Lease) settle(release func(*db.Tx)) {
+	l.end()
+	err := l.update(release)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err != nil && l.keeper != nil && !l.scheduler.db.IsStopping() {
+		time.AfterFunc(retryAfter, func() { l.settle(release) })
+	}
+}
+
+func (l *Lease) update(change func(*db.Tx)) error {
+	return l.scheduler.db.Update(context.Background(), l.Owner, func(tx *db.Tx) error {
+		tx.AllowWhenFull()
+		change(tx)
 		return nil
 	})
 }
@@ -135,61 +151,4 @@ func (l *Lease) Run(ctx context.Context, work Handler) {
 		l.Settle(err)
 	}()
 	err = work(ctx, l)
-}
-
-func (l *Lease) keep() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.ended {
-		return
-	}
-	if l.renewal == nil {
-		l.renewal = time.AfterFunc(renewEvery, l.renew)
-		l.scheduler.hold(l.token, true)
-	}
-}
-
-func (l *Lease) renew() {
-	err := l.scheduler.db.Update(context.Background(), l.Owner, func(tx *db.Tx) error {
-		if !l.Held(tx) {
-			return ErrLeaseLost
-		}
-		extend(tx, l.Job)
-		return nil
-	})
-	lost := errors.Is(err, ErrLeaseLost) || errors.Is(err, db.ErrClosed)
-	if lost && !l.end() {
-		return
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	switch {
-	case lost && l.onLost != nil:
-		l.onLost()
-	case l.ended:
-	case err != nil:
-		l.renewal.Reset(renewEvery / 6)
-	default:
-		l.renewal.Reset(renewEvery)
-	}
-}
-
-func extend(tx *db.Tx, job Job) {
-	record := *records.Get(tx, job.key())
-	record.Due = tx.Steady(tx.Now().Add(LeaseTerm))
-	setJob(tx, job, &record)
-	tx.AllowWhenFull()
-}
-
-// end stops the renewals, and reports whether there were any to stop.
-func (l *Lease) end() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	kept := !l.ended && l.renewal != nil
-	l.ended = true
-	if kept {
-		l.renewal.Stop()
-		l.scheduler.hold(l.token, false)
-	}
-	return kept
 }

@@ -36,8 +36,9 @@ type Scheduler struct {
 	mu         sync.Mutex
 	partitions [store.Partitions]watched
 	// busy holds the shards whose jobs are being claimed. Each goes at its own pace.
-	busy map[string]bool
-	held map[uint64]struct{}
+	busy    map[string]bool
+	held    map[uint64]struct{}
+	keepers [store.Partitions]*keeper
 }
 
 // NewScheduler returns the scheduler of a DB, which has one at most.
@@ -48,6 +49,7 @@ func NewScheduler(database *db.DB) *Scheduler {
 	}
 	database.OnAlarm(s.wakeAt)
 	s.Handle(retentionJob, s.sweep)
+	s.Handle(keeperJob, s.freeKept)
 	s.OnRetired(retiredRecord, (*db.Tx).Delete)
 	return s
 }
@@ -180,7 +182,7 @@ func (s *Scheduler) claim(ctx context.Context, lease *Lease, dueName string) (cl
 		case record == nil || lease.dueName(record.Due) != dueName:
 			tx.RemoveShared(dueName) // another node was quicker, or the owner was dropped
 		case s.holds(record.Lease):
-			extend(tx, lease.Job) // running here; the clock jumped, or the store was away
+			extend(tx, lease.Job, record.Keeper) // running here; the clock jumped, or the store was away
 		case s.ownHandler(lease.Kind) == nil && (record.Ignored < ignoredAtMost || s.handlerOf(lease.Kind) == nil):
 			setJob(tx, lease.Job, &jobRecord{Due: steadyNow(tx), Failures: record.Failures, Ignored: record.Ignored + 1})
 		default:
