@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -96,35 +95,17 @@ func (in *invocation) start(call func(context.Context) iter.Seq[answer], marker 
 		return in.reply(first.event.(*sdk.Message), last.err)
 	}
 
-	if err := cmp.Or(in.joinConversation(marker, last.event), in.confirm(last.event)); err != nil {
+	stored, err := in.confirmWithEvents(marker, last.event)
+	if err != nil {
 		in.cancelUnrecorded(last.event)
 		return err
 	}
 	if in.phase == silent {
 		in.emit(in.mirror.submitted(in.task.Message, last.event))
 	}
-	return in.relayAnswers(answers, stream)
-}
-
-// joinConversation ties our contextId to the upstream's, before the caller can use it again.
-func (in *invocation) joinConversation(marker note, first sdk.Event) error {
-	theirs := first.TaskInfo().ContextID
-	if marker.Context != "" || theirs == "" {
-		return nil
+	err = in.relayAnswers(answers, stream)
+	if (err != nil || !in.mirror.status.State.Terminal()) && stored() != nil {
+		in.cancelUnrecorded(last.event)
 	}
-	return in.notes.SaveConversation(in.ctx, encodeConversation(in.upstream.id, theirs))
-}
-
-// confirm replaces the marker with the ids in the upstream's first answer.
-func (in *invocation) confirm(first sdk.Event) error {
-	confirmed := in.note
-	confirmed.Unconfirmed, confirmed.Upstream = false, in.upstream.id
-	confirmed.Task = cmp.Or(first.TaskInfo().TaskID, confirmed.Task)
-	confirmed.Context = cmp.Or(first.TaskInfo().ContextID, confirmed.Context)
-	if in.visit.Began != nil && confirmed.Task != in.note.Task {
-		if err := in.visit.Began(in.ctx, confirmed.Task); err != nil {
-			return err
-		}
-	}
-	return in.save(confirmed)
+	return err
 }

@@ -14,7 +14,7 @@ const (
 	batchBytes  = 8 << 20
 	batchWrites = 16384
 	// unhurriedFor is how long a commit that nobody waits for waits for company.
-	unhurriedFor = 10 * time.Millisecond
+	unhurriedFor = 50 * time.Millisecond
 )
 
 // ErrClosed ends a transaction that comes after [DB.Close].

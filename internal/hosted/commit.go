@@ -86,6 +86,9 @@ func (r *run) store(tx *db.Tx, task *tasklog.Task, c *change) error {
 	if c.note != nil {
 		task.Execution.Note = c.note.note
 	}
+	if c.conversation != nil {
+		r.notes.openConversation(tx, c.conversation)
+	}
 	entries := c.entries
 	if len(entries) == 0 {
 		task.Save(tx)

@@ -74,24 +74,31 @@ func (n *notes) joinConversation(ctx context.Context) (note []byte, wait bool, e
 }
 
 func (n *notes) SaveConversation(ctx context.Context, note []byte) error {
-	id := n.conversationID()
-	err := n.db.Update(ctx, n.agentID(), func(tx *db.Tx) error {
+	return n.db.Update(ctx, n.agentID(), func(tx *db.Tx) error {
 		if err := n.guard(tx); err != nil {
 			return err
 		}
-		if stored := conversations.GetOrZero(tx, id); stored.Note == nil {
-			if stored.Opener != "" {
-				tx.Notify(n.conversationTopic())
-			}
-			putConversation(tx, id, &conversation{Note: note, Used: stored.Used})
-		}
+		n.openConversation(tx, note)
 		return nil
 	})
-	if err == nil {
+}
+
+// openConversation stores the context's note, unless it has one.
+func (n *notes) openConversation(tx *db.Tx, note []byte) {
+	id := n.conversationID()
+	if n.newContext.Load() {
+		tx.GuessAbsent(conversations.Name(id))
+	}
+	if stored := conversations.GetOrZero(tx, id); stored.Note == nil {
+		if stored.Opener != "" {
+			tx.Notify(n.conversationTopic())
+		}
+		putConversation(tx, id, &conversation{Note: note, Used: stored.Used})
+	}
+	tx.OnCommit(func() {
 		n.newContext.Store(false)
 		n.opening.Store(false)
-	}
-	return err
+	})
 }
 
 // leaveConversation lets another task open the conversation that this one did not.

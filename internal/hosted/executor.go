@@ -60,6 +60,9 @@ func (h *host) guard(taskID string, call func() error) (err error) {
 func (h *host) cleanUp(ctx context.Context, execCtx *a2asrv.ExecutorContext, notes *notes, direct *sdk.Message, failure error) {
 	ctx, id := context.WithoutCancel(ctx), notes.StoredID()
 	notes.leaveConversation(ctx)
+	if relay, ok := h.Executor.(interface{ Ended(context.Context, error) }); ok {
+		relay.Ended(ctx, failure) // Unlike Cleanup, it needs no copy of the whole task.
+	}
 	cleaner, ok := h.Executor.(a2asrv.AgentExecutionCleaner)
 	if !ok {
 		return

@@ -21,6 +21,8 @@ type notes struct {
 	// guard fails a transaction once the task's agent has been deleted.
 	guard func(*db.Tx) error
 	save  func(context.Context, []byte) error
+	// run is nil outside one.
+	run *run
 
 	// newContext is set while the context, whose id was made for this task, cannot have a note.
 	newContext atomic.Bool
@@ -46,10 +48,23 @@ func (n *notes) SaveTask(ctx context.Context, note []byte) error {
 	if err := n.save(ctx, note); err != nil {
 		return err
 	}
+	n.set(note)
+	return nil
+}
+
+// SaveAhead is SaveTask, and SaveConversation unless that note is nil, in the commit of the events
+// that follow. It keeps both slices, and is only for a run. stored waits for that commit.
+func (n *notes) SaveAhead(ctx context.Context, task, conversation []byte) (stored func() error) {
+	next := &step{kind: noteStep, note: task, conversation: conversation, stored: make(chan struct{})}
+	_ = n.run.hand(next) // If the run is over, stored says so.
+	n.set(task)
+	return func() error { return n.run.awaitStored(ctx, next) }
+}
+
+func (n *notes) set(note []byte) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.note = note
-	return nil
 }
 
 func (n *notes) OfTask(ctx context.Context, id sdk.TaskID) ([]byte, error) {

@@ -15,6 +15,8 @@ type change struct {
 	trigger trigger
 	entries []tasklog.Entry
 	note    *step // the last note, if any
+	// conversation is the context's note, if one came with any of the task's.
+	conversation []byte
 	// state is the last that the executor set in this batch, if any.
 	state sdk.TaskState
 	// A run ends with a direct reply, a failure, or neither.
@@ -95,6 +97,9 @@ func (r *run) collect(steps []*step) (c change, last *step) {
 			}
 		case noteStep:
 			c.note = last
+			if last.conversation != nil {
+				c.conversation = last.conversation
+			}
 		case exitStep:
 			c.failure = last.err
 		}

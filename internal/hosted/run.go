@@ -28,6 +28,7 @@ type run struct {
 	lease   *jobs.Lease
 	token   uint64
 	steps   chan *step
+	hurry   chan struct{} // notified when no further step will come before a commit
 	over    chan struct{} // closed once no more steps are taken
 
 	// The request, unless the run is a takeover.
@@ -65,9 +66,9 @@ type executeFunc func(context.Context, *a2asrv.ExecutorContext) iter.Seq2[sdk.Ev
 func (h *host) newRun(from origin, lease *jobs.Lease, execCtx *a2asrv.ExecutorContext) *run {
 	r := &run{
 		host: h, origin: from, execCtx: execCtx, lease: lease, token: rand.Uint64() | 1,
-		steps: make(chan *step, aheadEvents), over: make(chan struct{}), listed: func() {},
+		steps: make(chan *step, aheadEvents), hurry: make(chan struct{}, 1), over: make(chan struct{}), listed: func() {},
 	}
-	r.notes = &notes{db: h.DB, scope: h.scope, info: execCtx.TaskInfo(), save: r.saveNote}
+	r.notes = &notes{db: h.DB, scope: h.scope, info: execCtx.TaskInfo(), save: r.saveNote, run: r}
 	return r
 }
 

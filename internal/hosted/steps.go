@@ -20,15 +20,21 @@ const (
 	aheadBytes  = 32 << 10
 )
 
+// openingLinger is how long a run's first events wait for others. An agent sends its opening ones
+// together, and often all of a short task's, and they then cost one commit and one batch of pushes.
+const openingLinger = 2 * time.Millisecond
+
 var errRunOver = errors.New("the task's execution is over")
 
 // step is one thing that the executor did.
 type step struct {
 	kind stepKind
 	tasklog.Entry
-	note   []byte
-	err    error
-	stored chan struct{} // if set, closed once the step is committed
+	note []byte
+	// conversation is the context's note, which may come with the task's.
+	conversation []byte
+	err          error
+	stored       chan struct{} // if set, closed once the step is committed
 }
 
 type stepKind uint8
@@ -101,7 +107,21 @@ func (r *run) saveNote(ctx context.Context, note []byte) error {
 	return r.submit(ctx, &step{kind: noteStep, note: note, stored: make(chan struct{})})
 }
 
+// submit hands a step over, and waits until it is stored if it asks for that.
 func (r *run) submit(ctx context.Context, next *step) error {
+	if err := r.hand(next); err != nil {
+		return err
+	}
+	if next.stored != nil || next.endsRun() || len(r.steps) >= aheadEvents/2 {
+		db.Nudge(r.hurry)
+	}
+	if next.stored == nil {
+		return nil
+	}
+	return r.awaitStored(ctx, next)
+}
+
+func (r *run) hand(next *step) error {
 	select {
 	case <-r.over:
 		return errRunOver
@@ -109,19 +129,25 @@ func (r *run) submit(ctx context.Context, next *step) error {
 	}
 	select {
 	case r.steps <- next:
+		return nil
 	case <-r.over:
 		return errRunOver
 	}
-	if next.stored == nil {
-		return nil
+}
+
+func (r *run) awaitStored(ctx context.Context, s *step) (err error) {
+	select {
+	case <-s.stored:
+	case <-r.over:
+		err = errRunOver
+	case <-ctx.Done():
+		err = ctx.Err()
 	}
 	select {
-	case <-next.stored:
+	case <-s.stored: // The run's last commit may have had it.
 		return nil
-	case <-r.over:
-		return errRunOver
-	case <-ctx.Done():
-		return ctx.Err()
+	default:
+		return err
 	}
 }
 
@@ -155,6 +181,9 @@ func (w *watcher) gather() []*step {
 	}
 	select {
 	case first := <-w.steps:
+		if w.state != running {
+			w.linger()
+		}
 		return w.drain(first)
 	case <-w.contested:
 		return nil
@@ -167,6 +196,14 @@ func (w *watcher) gather() []*step {
 			return append(w.drain(), &step{kind: openStep})
 		}
 		return append(w.drain(), &step{kind: exitStep, err: errInterrupted})
+	}
+}
+
+// linger waits for more steps, until the executor has to wait itself or has ended.
+func (w *watcher) linger() {
+	select {
+	case <-w.hurry:
+	case <-time.After(openingLinger):
 	}
 }
 

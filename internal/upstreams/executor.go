@@ -35,8 +35,8 @@ func (u *Upstream) Resume(ctx context.Context, task *a2asrv.ExecutorContext) ite
 	return u.onBehalf(ctx, task, u.Relay.Resume)
 }
 
-// Cleanup implements a2asrv.AgentExecutionCleaner, to let go of the credential of a task that has ended.
-func (u *Upstream) Cleanup(ctx context.Context, _ *a2asrv.ExecutorContext, _ sdk.SendMessageResult, cause error) {
+// Ended follows each call of the executor, and lets go of the credential of a task that has ended.
+func (u *Upstream) Ended(ctx context.Context, cause error) {
 	// A run that was stopped leaves the credential to whoever stopped it, who has yet to tell the upstream.
 	if u.forwards() && !errors.Is(cause, jobs.ErrLeaseLost) {
 		_ = u.set.kept.Release(ctx, storedID(ctx)) // Failing that, its job does it.
