@@ -18,11 +18,13 @@ import (
 
 type flags struct {
 	JSON       bool     `help:"Print the report as JSON."`
-	Quick      bool     `help:"Do less work: the default rows take under 45 s."`
+	Quick      bool     `help:"Do less work: the default rows take about 90 s."`
 	Only       []string `placeholder:"NAME" xor:"rows" help:"Run only these rows: ${rows}."`
 	All        bool     `xor:"rows" help:"Also run the rows that have no peer."`
 	Store      string   `placeholder:"embedded|redis" help:"Measure one store, not both."`
-	Runs       *int     `placeholder:"N" help:"Runs to take each median of, from 3 to 100 (default 5, or 3 with --quick)."`
+	Runs       *int     `placeholder:"N" help:"Runs to take each median of, from 1 to 100 (default 3, or 1 with --quick)."`
+	NoPeers    bool     `help:"Measure a2apush alone."`
+	Binary     string   `placeholder:"PATH" help:"Measure this a2apush, not one built from the checkout."`
 	CPUProfile string   `name:"cpuprofile" type:"path" placeholder:"DIR" help:"Write a2apush's CPU profile of each measured window here."`
 }
 
@@ -36,7 +38,7 @@ func main() {
 
 func (f flags) run() error {
 	options := bench.Options{
-		Only: f.Only, All: f.All, Store: bench.Store(f.Store), Profiles: f.CPUProfile,
+		Only: f.Only, All: f.All, Store: bench.Store(f.Store), Profiles: f.CPUProfile, NoPeers: f.NoPeers, Binary: f.Binary,
 		Progress: func(title string) { fmt.Fprintln(os.Stderr, "measuring", title) },
 	}
 	if f.Quick {
@@ -44,8 +46,8 @@ func (f flags) run() error {
 	}
 	if f.Runs != nil {
 		options.Runs = *f.Runs
-		if options.Runs < 3 || options.Runs > 100 {
-			return errors.New("--runs must be from 3 to 100")
+		if options.Runs < 1 || options.Runs > 100 {
+			return errors.New("--runs must be from 1 to 100")
 		}
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

@@ -23,7 +23,13 @@ func printTables(out io.Writer, report bench.Report) error {
 		title := strings.TrimSpace(row.Name + " " + row.Variant)
 		if title != previous {
 			for _, peer := range row.Peers {
-				printFigures(w, title, "a2a-go, "+peer.Transport, peer, 0)
+				printFigures(w, title, fmt.Sprint("a2a-go, ", peer.Transport, " ", peer.GOGC), peer, 0)
+			}
+			if row.Queue != nil {
+				printFigures(w, title, "a2a-go with asynq", *row.Queue, 0)
+			}
+			if row.Floor != nil {
+				printFigures(w, title, "the floor", *row.Floor, 0)
 			}
 			if row.Error != "" {
 				remarks = append(remarks, fmt.Sprintf("FAILED %s: %s", title, row.Error))

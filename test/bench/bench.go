@@ -49,8 +49,12 @@ type Options struct {
 	// Store leaves out the other store.
 	Store Store
 	Size  Size
-	// Runs defaults to 5 at full size, and otherwise to 3.
+	// Runs defaults to 3 at full size, and otherwise to 1.
 	Runs int
+	// NoPeers measures a2apush alone.
+	NoPeers bool
+	// Binary is the a2apush to measure, in place of one built from the checkout.
+	Binary string
 	// Profiles is a folder for a2apush's CPU profile of each measured window.
 	Profiles string
 	// Progress, if set, is told of each workload as it begins.
@@ -87,7 +91,7 @@ func Names() []string {
 // Run measures the chosen rows. A row that fails says why, and the others still run. When ctx
 // ends, Run cleans up and returns the rows so far with the cause.
 func Run(ctx context.Context, options Options) (Report, error) {
-	options.Runs = cmp.Or(options.Runs, options.Size.pick(5, 3, 3))
+	options.Runs = cmp.Or(options.Runs, options.Size.pick(3, 1, 1))
 	report := Report{Rows: []Row{}, Runs: options.Runs, Cores: runtime.GOMAXPROCS(0), Go: runtime.Version()}
 	scenarios, err := options.scenarios()
 	if err != nil {
@@ -96,6 +100,11 @@ func Run(ctx context.Context, options Options) (Report, error) {
 	stores, err := options.stores(&report)
 	if err != nil {
 		return report, err
+	}
+	if slices.ContainsFunc(scenarios, func(s scenario) bool { return s.form == binary }) {
+		if options.Binary, err = options.binary(); err != nil {
+			return report, err
+		}
 	}
 	if options.Profiles != "" {
 		if err := os.MkdirAll(options.Profiles, 0o750); err != nil {

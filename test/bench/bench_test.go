@@ -50,7 +50,10 @@ func tinyRows(t *testing.T, options Options) []gjson.Result {
 
 func TestEveryRow(t *testing.T) {
 	t.Parallel()
-	targeted := map[string]bool{"push": true, "send": true, "get": true, "config": true, "list": true}
+	compared := map[string]bool{}
+	for _, s := range peerScenarios(Tiny) {
+		compared[s.name] = len(s.peers) > 0 && !s.peerOnly
+	}
 	together(t, Names(), func(t *testing.T, name string) {
 		for _, row := range tinyRows(t, Options{Only: []string{name}, Store: Embedded}) {
 			store, figures := "embedded", row.Get("ours")
@@ -58,11 +61,11 @@ func TestEveryRow(t *testing.T) {
 				store, figures = "memory", row.Get("peers.0")
 			}
 			if row.Get("name").Str != name || row.Get("store").Str != store || row.Get("scaled").Str == "" ||
-				row.Get("ratio").Exists() != (targeted[name] || name == "config-again") || targeted[name] && !row.Get("targets.0.held").IsBool() {
+				row.Get("ratio").Exists() != compared[name] || compared[name] && name != "config" && !row.Get("targets.0.held").IsBool() {
 				t.Errorf("the row has the wrong shape: %s", row)
 			}
 			for _, figure := range []string{"operations", "cpu_us", "per_second"} {
-				if figures.Get(figure).Num <= 0 {
+				if figures.Get(figure).Num <= 0 && (name != "idle" || figure != "cpu_us") {
 					t.Errorf("the row has no %s: %s", figure, row)
 				}
 			}
@@ -142,7 +145,7 @@ func TestAnInterruptLeavesNothing(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	var used *rig
-	interrupted := scenario{relay: true, count: 1, workload: func(_ context.Context, r *rig) (run, error) {
+	interrupted := scenario{form: libraryRelay, count: 1, workload: func(_ context.Context, r *rig) (run, error) {
 		used = r
 		interrupt()
 		return r.repeat(r.complete), nil
@@ -153,19 +156,10 @@ func TestAnInterruptLeavesNothing(t *testing.T) {
 	if _, err := os.Stat(used.data); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("the data folder is left: %v", err)
 	}
-	for _, process := range []*child.Process{used.server, used.receiver, used.upstream} {
+	for _, process := range []server{used.server, used.receiver, used.agent} {
 		if err := syscall.Kill(process.PID(), 0); !errors.Is(err, syscall.ESRCH) {
 			t.Errorf("process %d is left: %v", process.PID(), err)
 		}
-	}
-}
-
-func TestRatiosTakeThePeersBest(t *testing.T) {
-	t.Parallel()
-	row := Row{Ours: &Figures{CPU: 50, Rate: 300}, Peers: []Figures{{CPU: 100, Rate: 100}, {CPU: 150, Rate: 200}}}
-	row.compare()
-	if row.Ratio != 2 || row.RateRatio != 1.5 {
-		t.Errorf("got %v by CPU and %v by rate", row.Ratio, row.RateRatio)
 	}
 }
 

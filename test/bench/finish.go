@@ -47,8 +47,7 @@ func finishing(cases []lateness) workload {
 			first := r.webhooks
 			webhook := r.newWebhooks(sink.Slow, len(cases))
 			result, err := r.requests(ctx, load.Plan{Count: len(cases)}, len(cases), func(i int) load.Request {
-				config := fmt.Sprintf(`"returnImmediately":true,"taskPushNotificationConfig":{"url":"%s?delay=%s","token":%q}`, webhook(i), cases[i].delay, r.secret)
-				return r.send(subject.Tokens(cases[i].form, tokens), config, `"TASK_STATE_SUBMITTED"`)
+				return r.begin(subject.Tokens(cases[i].form, tokens), fmt.Sprintf("%s?delay=%s", webhook(i), cases[i].delay))
 			})
 			result.operations, result.latencies, result.extra = tokens*len(cases), nil, map[string]float64{}
 			for _, arrival := range result.pushes.Arrivals {

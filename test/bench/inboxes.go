@@ -89,10 +89,7 @@ func watching(inboxes, rate int) workload {
 	return func(ctx context.Context, r *rig) (run, error) {
 		agents, err := r.watched(ctx, inboxes)
 		return func(ctx context.Context, count int) (sample, error) {
-			plan := load.Plan{Count: count}
-			if rate > 0 {
-				plan.Every = time.Second / time.Duration(rate)
-			}
+			plan := load.Plan{Count: count, Every: interval(rate)}
 			var acknowledged []acknowledgement
 			result, err := r.window(ctx, count, func() (_ []time.Duration, err error) {
 				acknowledged, err = r.publish(ctx, plan, agents)

@@ -21,12 +21,16 @@ type Row struct {
 	Tasks   int    `json:"tasks,omitempty"`
 	Store   Store  `json:"store"`
 	// Ratio is the peer's CPU per operation over ours, and RateRatio our rate over the peer's.
-	// Each takes the peer's best transport by that measure.
 	Ratio     float64 `json:"ratio,omitempty"`
 	RateRatio float64 `json:"rate_ratio,omitempty"`
-	// Ours is a2apush, and Peers the SDK's server with each transport that was tried.
+	// QueueRatio is as Ratio, for Queue.
+	QueueRatio float64 `json:"asynq_ratio,omitempty"`
+	// Ours is a2apush. Peers has one entry, which is the SDK's server with its best settings.
 	Ours  *Figures  `json:"ours,omitempty"`
 	Peers []Figures `json:"peers,omitempty"`
+	// Queue is the SDK's server with its pushes in asynq, and Floor the least that a durable, signed push costs.
+	Queue *Figures `json:"asynq,omitempty"`
+	Floor *Figures `json:"floor,omitempty"`
 	// Baseline is a2apush doing the same on a fresh store of 1,000 tasks.
 	Baseline *Figures `json:"baseline,omitempty"`
 	Targets  []Target `json:"targets,omitempty"`
@@ -38,7 +42,9 @@ type Row struct {
 
 // Figures are medians over the runs of one side.
 type Figures struct {
+	// Transport and GOGC are the settings that a peer ran with.
 	Transport  string `json:"transport,omitempty"`
+	GOGC       int    `json:"gogc,omitempty"`
 	Operations int    `json:"operations"`
 	// CPU is microseconds per operation. It includes RedisCPU, and CPURuns has it for each run.
 	CPU      float64   `json:"cpu_us"`
@@ -85,14 +91,15 @@ func summarize(r *rig, samples []sample) Figures {
 		return values
 	}
 	figures := Figures{
-		Transport:  string(r.transport),
+		Transport:  string(r.tuning.Transport),
+		GOGC:       r.tuning.GCPercent,
 		Operations: int(median(each(func(s sample) float64 { return float64(s.operations) }))),
 		CPURuns:    each(sample.cpu),
 		RedisCPU:   median(each(func(s sample) float64 { return micros(s.used.redis) / float64(s.operations) })),
 		Rate:       median(each(func(s sample) float64 { return float64(s.operations) / s.elapsed.Seconds() })),
 		P50:        median(each(func(s sample) float64 { return percentile(s.latencies, 50) })),
 		P99:        median(each(func(s sample) float64 { return percentile(s.latencies, 99) })),
-		PeakMemory: r.peakMemory(),
+		PeakMemory: r.memory().peak,
 		Extra:      map[string]float64{},
 	}
 	figures.CPU = median(figures.CPURuns)
@@ -109,9 +116,8 @@ func median(values []float64) float64 {
 
 // compare gives the row its ratios.
 func (row *Row) compare() {
-	cpu, rate := row.Peers[0].CPU, row.Peers[0].Rate
-	for _, peer := range row.Peers[1:] {
-		cpu, rate = min(cpu, peer.CPU), max(rate, peer.Rate)
+	row.Ratio, row.RateRatio = row.Peers[0].CPU/row.Ours.CPU, row.Ours.Rate/row.Peers[0].Rate
+	if row.Queue != nil {
+		row.QueueRatio = row.Queue.CPU / row.Ours.CPU
 	}
-	row.Ratio, row.RateRatio = cpu/row.Ours.CPU, row.Ours.Rate/rate
 }

@@ -18,19 +18,45 @@ import (
 	"github.com/a2apush/a2apush/test/kit/redistest"
 )
 
-// side is a2apush on a store, or the peer with a transport.
+// role is what a side of a row runs.
+type role string
+
+const (
+	ours role = "a2apush"
+	peer role = "a2a-go"
+	// queue is the peer with its pushes in asynq, on a Redis.
+	queue role = "a2a-go with asynq"
+	floor role = "the floor"
+)
+
+// form is how a2apush runs.
+type form int
+
+const (
+	// library runs the executor itself.
+	library form = iota
+	// libraryRelay fronts the SDK's server.
+	libraryRelay
+	// binary is "a2apush serve", in front of the SDK's server.
+	binary
+)
+
+// side is a role on a store.
 type side struct {
-	store     Store
-	transport subject.Transport
+	role  role
+	store Store
 }
 
-func (s side) isPeer() bool { return s.store == "" }
+func (s side) isPeer() bool { return s.role != ours }
 
-func (s side) String() string {
-	if s.isPeer() {
-		return "peer, " + string(s.transport)
-	}
-	return string(s.store)
+func (s side) String() string { return string(s.role) + ", " + string(s.store) }
+
+// server is the process whose CPU time counts.
+type server interface {
+	PID() int
+	CPU(ctx context.Context) (time.Duration, error)
+	Profile(ctx context.Context, path string) (stop func() error, err error)
+	Kill()
 }
 
 // rig is one side's processes for one scenario. This process is its load generator.
@@ -41,10 +67,15 @@ type rig struct {
 	tls      *tls.Config
 	client   *load.Client
 
-	server, receiver, upstream *child.Process
-	redis                      *redistest.Server
-	data                       string
-	receiverURL                string
+	tuning subject.Tuning
+
+	server server
+	// agent runs the executor. It is the server too, unless a2apush fronts it.
+	agent, receiver *child.Process
+	redis           *redistest.Server
+	data            string
+	// receiverURLs has one entry for each host.
+	receiverURLs []string
 
 	// secret serves as master key, admin token, the peer's token and every webhook's secret.
 	secret string
@@ -62,11 +93,11 @@ type rig struct {
 type agent struct{ id, token string }
 
 // start leaves what it has started to close, even if it fails.
-func (r *rig) start(ctx context.Context, relay bool) (err error) {
+func (r *rig) start(ctx context.Context, s scenario, options Options) (err error) {
 	secret := make([]byte, 32)
 	_, _ = rand.Read(secret) // it never fails
 	r.secret = hex.EncodeToString(secret)
-	if r.identity, err = child.NewIdentity(); err != nil {
+	if r.identity, err = child.NewIdentity(max(s.hosts, 1)); err != nil {
 		return err
 	}
 	if r.tls, err = r.identity.TLS(); err != nil {
@@ -76,18 +107,8 @@ func (r *rig) start(ctx context.Context, relay bool) (err error) {
 	if r.receiver, err = child.Start(sink.Role); err != nil {
 		return err
 	}
-	if r.receiverURL, err = child.Call[string](ctx, r.receiver, "Start", r.identity); err != nil {
+	if r.receiverURLs, err = child.Call[[]string](ctx, r.receiver, "Start", r.identity); err != nil {
 		return err
-	}
-	if r.isPeer() {
-		r.token = r.secret
-		r.server, r.Addresses, err = r.startPeer(ctx, r.transport)
-		return err
-	}
-	if relay {
-		if r.upstream, r.relayed, err = r.startPeer(ctx, subject.Pooled); err != nil {
-			return err
-		}
 	}
 	if r.data, err = os.MkdirTemp("", "a2apush-bench"); err != nil {
 		return err
@@ -97,7 +118,20 @@ func (r *rig) start(ctx context.Context, relay bool) (err error) {
 			return err
 		}
 	}
-	if err := r.startOurs(ctx, 0); err != nil {
+	if r.isPeer() {
+		return r.startRival(ctx)
+	}
+	if s.form != library {
+		if r.relayed, err = r.startSDK(ctx, subject.Peer{Tasks: s.upstreamStore}); err != nil {
+			return err
+		}
+	}
+	if s.form == binary {
+		err = r.startBinary(ctx, options.Binary, s.flags)
+	} else {
+		err = r.startOurs(ctx, 0)
+	}
+	if err != nil {
 		return err
 	}
 	agents, err := r.newAgents(ctx, 1)
@@ -105,17 +139,32 @@ func (r *rig) start(ctx context.Context, relay bool) (err error) {
 	return err
 }
 
-func (r *rig) startPeer(ctx context.Context, transport subject.Transport) (*child.Process, subject.Addresses, error) {
-	process, err := child.Start(subject.Role)
-	if err != nil {
-		return nil, subject.Addresses{}, err
+// startRival starts a side that is not a2apush. The floor does nothing until it is given webhooks.
+func (r *rig) startRival(ctx context.Context) (err error) {
+	switch r.role {
+	case floor:
+		r.agent, err = child.Start(subject.Role)
+	case queue:
+		r.Addresses, err = r.startSDK(ctx, subject.Peer{Queue: r.redis.Addr()})
+	default:
+		r.Addresses, err = r.startSDK(ctx, subject.Peer{})
 	}
-	addresses, err := child.Call[subject.Addresses](ctx, process, "StartPeer", subject.Peer{Identity: r.identity, Token: r.secret, Transport: transport})
-	return process, addresses, err
+	if err == nil {
+		r.server, r.token = r.agent, r.secret
+	}
+	return err
 }
 
-// startOurs takes a retention of zero for the default.
-func (r *rig) startOurs(ctx context.Context, retention time.Duration) (err error) {
+func (r *rig) startSDK(ctx context.Context, config subject.Peer) (none subject.Addresses, err error) {
+	if r.agent, err = child.Start(subject.Role); err != nil {
+		return none, err
+	}
+	config.Identity, config.Token, config.Tuning = r.identity, r.secret, subject.Tuning{Transport: subject.Pooled, GCPercent: gcPercents[0]}
+	return child.Call[subject.Addresses](ctx, r.agent, "StartPeer", config)
+}
+
+// startOurs starts the library. It takes a retention of zero for the default.
+func (r *rig) startOurs(ctx context.Context, retention time.Duration) error {
 	config := subject.Ours{
 		Identity: r.identity, Data: r.data, AdminToken: r.secret, MasterKey: r.secret, Retention: retention,
 		Upstream: r.relayed.Plain, UpstreamToken: r.secret, PushEvents: r.pushEvents,
@@ -123,23 +172,31 @@ func (r *rig) startOurs(ctx context.Context, retention time.Duration) (err error
 	if r.redis != nil {
 		config.Redis = r.redis.URL()
 	}
-	if r.server, err = child.Start(subject.Role); err != nil {
+	process, err := child.Start(subject.Role)
+	if err != nil {
 		return err
 	}
-	r.Addresses, err = child.Call[subject.Addresses](ctx, r.server, "StartOurs", config)
+	r.server = process
+	if config.Upstream == "" {
+		r.agent = process
+	}
+	r.Addresses, err = child.Call[subject.Addresses](ctx, process, "StartOurs", config)
 	return err
 }
 
-// stopOurs ends the server gracefully. Its store stays.
+// stopOurs ends the library's server gracefully. Its store stays.
 func (r *rig) stopOurs(ctx context.Context) error {
-	_, err := child.Call[child.None](ctx, r.server, "StopOurs", child.None{})
+	_, err := child.Call[child.None](ctx, r.server.(*child.Process), "StopOurs", child.None{})
 	r.server.Kill()
 	r.server = nil
 	return err
 }
 
 func (r *rig) close() (err error) {
-	for _, process := range []*child.Process{r.server, r.upstream, r.receiver} {
+	if r.server != nil {
+		r.server.Kill()
+	}
+	for _, process := range []*child.Process{r.agent, r.receiver} {
 		if process != nil {
 			process.Kill()
 		}
@@ -170,5 +227,5 @@ func (r *rig) newAgents(ctx context.Context, count int) ([]agent, error) {
 func (r *rig) newWebhooks(kind sink.Kind, count int) func(i int) string {
 	first := r.webhooks
 	r.webhooks += count
-	return func(i int) string { return r.receiverURL + sink.Path(kind, first+i) }
+	return func(i int) string { return r.receiverURLs[(first+i)%len(r.receiverURLs)] + sink.Path(kind, first+i) }
 }

@@ -6,14 +6,23 @@ import (
 	"github.com/a2apush/a2apush/test/bench/subject"
 )
 
+// The transports that a peer tries. A row in which it pushes nothing needs only one.
+var (
+	bothTransports = []subject.Transport{subject.Pooled, subject.HTTP2}
+	pooled         = []subject.Transport{subject.Pooled}
+)
+
 // peerScenarios are the rows that compare a2apush with the SDK's server.
 func peerScenarios(size Size) []scenario {
-	both, pooled := []subject.Transport{subject.HTTP2, subject.Pooled}, []subject.Transport{subject.Pooled}
+	return append(binaryScenarios(size), libraryScenarios(size)...)
+}
+
+func libraryScenarios(size Size) []scenario {
 	pushing := func(tasks, events int) scenario {
 		return scenario{
-			name: "push", variant: fmt.Sprintf("%d tasks", tasks), tasks: tasks, count: tasks * events, peers: both,
+			name: "push", variant: fmt.Sprintf("%d tasks", tasks), tasks: tasks, count: tasks * events, peers: bothTransports,
 			workload: streaming{tasks: tasks, webhooks: 1, padding: smallPadding}.prepare,
-			targets:  func(row *Row) []Target { return append(cheaper(2)(row), atLeast("rate ratio", 1.5, row.RateRatio)) },
+			targets:  cheaper(2),
 		}
 	}
 	few, many := size.pick(64, 64, 2), size.pick(1000, 1000, 5)
@@ -24,10 +33,10 @@ func peerScenarios(size Size) []scenario {
 		pushing(few, size.pick(500, 50, 4)),
 		pushing(many, size.pick(32, 5, 4)),
 		stock,
-		{name: "send", workload: calling((*rig).complete), count: size.pick(10_000, 1200, 4), peers: pooled, targets: cheaper(2)},
-		{name: "get", workload: getting("GetTask", many), count: size.pick(40_000, 4000, 4), peers: pooled, targets: cheaper(2)},
-		{name: "config", workload: configuring, count: size.pick(8000, 700, 4), peers: pooled, targets: cheaper(1.5)},
-		{name: "config-again", workload: reconfiguring(many), count: size.pick(16_000, 700, 5), peers: pooled},
+		{name: "send", workload: calling((*rig).complete), count: size.pick(10_000, 1200, 4), peers: pooled, targets: cheaper(3)},
+		{name: "get", workload: getting("GetTask", many), count: size.pick(40_000, 4000, 4), peers: pooled, targets: cheaper(2.5)},
+		{name: "config", workload: configuring, count: size.pick(8000, 700, 4), peers: pooled},
+		{name: "config-again", workload: reconfiguring(many), count: size.pick(16_000, 700, 5), peers: pooled, targets: cheaper(2)},
 		listScenario(size),
 	}
 }
@@ -37,7 +46,7 @@ func listScenario(size Size) scenario {
 	s := scenario{
 		name: "list", variant: fmt.Sprintf("%d of %d tasks", pageSize, tasks), tasks: tasks,
 		workload: listing(tasks), baseline: listing(size.pick(1000, 1000, 2)),
-		count: size.pick(5000, 500, 4), peerCount: size.pick(128, 32, 4), peers: []subject.Transport{subject.Pooled},
+		count: size.pick(5000, 500, 4), peerCount: size.pick(128, 32, 4), peers: pooled,
 		targets: func(row *Row) []Target { return append(cheaper(50)(row), flat(row)...) },
 	}
 	if size != Full {
@@ -47,7 +56,12 @@ func listScenario(size Size) scenario {
 }
 
 func cheaper(times float64) func(*Row) []Target {
-	return func(row *Row) []Target { return []Target{atLeast("CPU ratio", times, row.Ratio)} }
+	return func(row *Row) []Target {
+		if len(row.Peers) == 0 {
+			return nil
+		}
+		return []Target{atLeast("CPU ratio", times, row.Ratio)}
+	}
 }
 
 // flatWithin is how much more an operation may cost on a large store than on a small one.

@@ -27,12 +27,20 @@ type scenario struct {
 	workload              workload
 	// count is the operations in a run, and peerCount the peer's if it is too slow for as many.
 	count, peerCount int
+	// trialCount is the operations in each trial of a peer's settings, if not as many as in the warm-up.
+	trialCount int
 	// peers are the peer's transports to try. With peerOnly, a2apush is left out.
 	peers    []subject.Transport
 	peerOnly bool
-	// relay has a2apush front the SDK's server in place of running the executor.
-	relay bool
-	// merged leaves webhooks to merge, as they do by default. The other rows count a push for each event.
+	// others are further sides to measure.
+	others []role
+	form   form
+	// flags are for the binary, and upstreamStore for the agent that a2apush fronts.
+	flags         []string
+	upstreamStore subject.TaskStore
+	// hosts is how many addresses the receiver has, if more than one.
+	hosts int
+	// merged leaves the library's webhooks to merge, as they do by default. Its other rows count a push for each event.
 	merged bool
 	// baseline is the same work on a small store, which a2apush runs by turns with the rest.
 	baseline workload
@@ -60,7 +68,7 @@ func (s scenario) rows(ctx context.Context, stores []Store, options Options) []R
 		}
 		stores = []Store{s.only}
 	}
-	entrants := s.entrants(stores)
+	entrants := s.entrants(stores, options)
 	err := s.measure(ctx, entrants, options)
 	for _, e := range entrants {
 		err = errors.Join(err, e.close())
@@ -83,17 +91,27 @@ func (s scenario) rows(ctx context.Context, stores []Store, options Options) []R
 	return rows
 }
 
-func (s scenario) entrants(stores []Store) (entrants []*entrant) {
-	for _, transport := range s.peers {
-		entrants = append(entrants, &entrant{rig: rig{side: side{transport: transport}}, count: cmp.Or(s.peerCount, s.count)})
+func (s scenario) entrants(stores []Store, options Options) (entrants []*entrant) {
+	rivals := s.others
+	if len(s.peers) > 0 {
+		rivals = append([]role{peer}, rivals...)
+	}
+	for _, role := range rivals {
+		side := side{role, Memory}
+		if role == queue {
+			side.store = Redis
+		}
+		if (!options.NoPeers || s.peerOnly) && (role != queue || slices.Contains(stores, Redis)) {
+			entrants = append(entrants, &entrant{rig: rig{side: side}, count: cmp.Or(s.peerCount, s.count)})
+		}
 	}
 	if s.peerOnly {
 		return entrants
 	}
 	for _, store := range stores {
-		entrants = append(entrants, &entrant{rig: rig{side: side{store: store}}, count: s.count})
+		entrants = append(entrants, &entrant{rig: rig{side: side{ours, store}}, count: s.count})
 		if s.baseline != nil {
-			entrants = append(entrants, &entrant{rig: rig{side: side{store: store}}, count: s.count, isBaseline: true})
+			entrants = append(entrants, &entrant{rig: rig{side: side{ours, store}}, count: s.count, isBaseline: true})
 		}
 	}
 	return entrants
@@ -103,7 +121,7 @@ func (s scenario) entrants(stores []Store) (entrants []*entrant) {
 // in the machine's speed falls on all alike.
 func (s scenario) measure(ctx context.Context, entrants []*entrant, options Options) error {
 	for _, e := range entrants {
-		if err := s.warmUp(ctx, e); err != nil {
+		if err := s.warmUp(ctx, e, options); err != nil {
 			return fmt.Errorf("%s: %w", e.side, err)
 		}
 	}
@@ -133,12 +151,12 @@ func (s scenario) measure(ctx context.Context, entrants []*entrant, options Opti
 	return nil
 }
 
-func (s scenario) warmUp(ctx context.Context, e *entrant) (err error) {
+func (s scenario) warmUp(ctx context.Context, e *entrant, options Options) (err error) {
 	e.pushEvents = "each"
 	if s.merged {
 		e.pushEvents = "merged"
 	}
-	if err := e.start(ctx, s.relay); err != nil {
+	if err := e.start(ctx, s, options); err != nil {
 		return err
 	}
 	prepare := s.workload
@@ -148,9 +166,14 @@ func (s scenario) warmUp(ctx context.Context, e *entrant) (err error) {
 	if e.run, err = prepare(ctx, &e.rig); err != nil {
 		return err
 	}
-	_, err = e.run(ctx, max(e.count/4, 1))
+	if len(s.peers) > 0 && (e.role == peer || e.role == queue) {
+		return s.tune(ctx, e, options.Size)
+	}
+	_, err = e.run(ctx, e.warmUpCount())
 	return err
 }
+
+func (e *entrant) warmUpCount() int { return max(e.count/4, 1) }
 
 func (s scenario) profileName(store Store, round int) string {
 	title := fmt.Sprintf("%s %s %s %d", s.name, strings.ReplaceAll(s.variant, ",", ""), store, round)
@@ -161,8 +184,12 @@ func (s scenario) profileName(store Store, round int) string {
 func (s scenario) fill(row *Row, entrants []*entrant) {
 	for _, e := range entrants {
 		switch {
-		case e.isPeer():
+		case e.role == peer:
 			row.Peers = append(row.Peers, e.figures)
+		case e.role == queue:
+			row.Queue = &e.figures
+		case e.role == floor:
+			row.Floor = &e.figures
 		case e.store != row.Store:
 		case e.isBaseline:
 			row.Baseline = &e.figures
@@ -170,7 +197,7 @@ func (s scenario) fill(row *Row, entrants []*entrant) {
 			row.Ours = &e.figures
 		}
 	}
-	if row.Ours != nil && len(row.Peers) > 0 {
+	if row.Ours != nil && len(row.Peers) > 0 && len(s.peers) > 0 {
 		row.compare()
 	}
 	if s.targets != nil {

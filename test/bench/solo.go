@@ -33,8 +33,8 @@ func deliveryScenarios(size Size) []scenario {
 		finishScenario(size),
 		{name: "watch", variant: fmt.Sprintf("%d inboxes", inboxes), workload: watching(inboxes, 0), count: size.pick(10_000, 2000, 6)},
 		{name: "bulk", variant: fmt.Sprintf("%d changes a request", inboxes), workload: publishingInBulk(inboxes), count: size.pick(20_000, 4000, 6)},
-		{name: "relay", variant: "1 caller", relay: true, workload: relaying(1), count: size.pick(1000, 200, 2)},
-		{name: "relay", variant: "64 callers", relay: true, workload: relaying(64), count: size.pick(4000, 600, 4)},
+		{name: "relay", variant: "1 caller", form: libraryRelay, workload: relaying(1), count: size.pick(1000, 200, 2)},
+		{name: "relay", variant: "64 callers", form: libraryRelay, workload: relaying(64), count: size.pick(4000, 600, 4)},
 		{
 			name: "fanout", variant: "16 webhooks a task", tasks: tasks, count: size.pick(32_768, 8192, 64),
 			workload: streaming{tasks: tasks, webhooks: 16, padding: smallPadding}.prepare,

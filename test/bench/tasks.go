@@ -162,36 +162,43 @@ type streaming struct {
 }
 
 func (s streaming) prepare(ctx context.Context, r *rig) (run, error) {
-	ids, err := r.newTasks(ctx, s.tasks, func(int) load.Request {
-		return r.send(subject.Stream, `"returnImmediately":true`, `"TASK_STATE_SUBMITTED"`)
-	})
-	if err != nil {
-		return nil, err
-	}
+	return func(ctx context.Context, count int) (sample, error) {
+		return s.measure(ctx, r, subject.Burst{
+			Events: max(count/(s.tasks*s.webhooks), 1), Padding: s.padding, Artifacts: s.artifacts, Every: interval(s.rate) * time.Duration(s.tasks),
+		})
+	}, s.open(ctx, r)
+}
+
+// open makes the tasks and their webhooks.
+func (s streaming) open(ctx context.Context, r *rig) error {
 	kind, configure, webhooks := sink.Each, r.configure, s.tasks*s.webhooks
 	if s.legacy {
 		kind, configure = sink.Merged, r.configureLegacy
 	}
 	webhook := r.newWebhooks(kind, webhooks)
-	if _, err := r.client.Run(ctx, load.Plan{Count: webhooks}, func(i int) load.Request { return configure(ids[i%s.tasks], webhook(i)) }); err != nil {
-		return nil, err
+	if r.role == floor {
+		config := subject.Floor{Identity: r.identity, Data: r.data, Token: r.secret}
+		for i := range webhooks {
+			config.Webhooks = append(config.Webhooks, webhook(i))
+		}
+		_, err := child.Call[child.None](ctx, r.agent, "StartFloor", config)
+		return err
 	}
-	return func(ctx context.Context, count int) (sample, error) {
-		burst := subject.Burst{Events: max(count/webhooks, 1), Padding: s.padding, Artifacts: s.artifacts}
-		if s.rate > 0 {
-			burst.Every = time.Second * time.Duration(s.tasks) / time.Duration(s.rate)
-		}
-		result, err := r.window(ctx, burst.Events*webhooks, func() ([]time.Duration, error) {
-			_, err := child.Call[child.None](ctx, r.server, "Release", burst)
-			return nil, err
-		})
-		result.operations = len(result.pushes.Arrivals)
-		for _, arrival := range result.pushes.Arrivals {
-			result.latencies = append(result.latencies, time.Duration(arrival.At-arrival.Sent))
-		}
-		result.extra = map[string]float64{"events_per_task": float64(burst.Events), "body_bytes": float64(result.pushes.Bytes / max(result.operations, 1))}
-		return result, err
-	}, nil
+	ids, err := r.newTasks(ctx, s.tasks, func(int) load.Request {
+		return r.send(subject.Stream, `"returnImmediately":true`, `"TASK_STATE_SUBMITTED"`)
+	})
+	if err != nil {
+		return err
+	}
+	_, err = r.client.Run(ctx, load.Plan{Count: webhooks}, func(i int) load.Request { return configure(ids[i%s.tasks], webhook(i)) })
+	return err
+}
+
+func (s streaming) measure(ctx context.Context, r *rig, burst subject.Burst) (sample, error) {
+	result, err := r.window(ctx, burst.Events*s.tasks*s.webhooks, func() ([]time.Duration, error) { return nil, r.release(ctx, burst) })
+	result.operations, result.latencies = len(result.pushes.Arrivals), result.pushes.Lags()
+	result.extra = map[string]float64{"events_per_task": float64(burst.Events), "body_bytes": float64(result.pushes.Bytes / max(result.operations, 1))}
+	return result, err
 }
 
 func (r *rig) completeLegacy(int) load.Request {

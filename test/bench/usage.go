@@ -49,8 +49,8 @@ func (r *rig) usage(ctx context.Context) (u usage, err error) {
 }
 
 // rest waits for the work that outlasts a load, such as storing acknowledgements, compacting
-// and collecting garbage, and returns the usage with that work in it.
-func (r *rig) rest(ctx context.Context, steps int) (usage, error) {
+// and collecting garbage.
+func (r *rig) rest(ctx context.Context, steps int) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, restWithin, errors.New("the server stayed busy after the load had ended"))
 	defer cancel()
 	last, err := r.usage(ctx)
@@ -63,12 +63,15 @@ func (r *rig) rest(ctx context.Context, steps int) (usage, error) {
 			quiet = 0
 		}
 	}
-	return last, err
+	return err
 }
 
-// peakMemory sums the largest resident sizes of the server and its Redis. It is zero without /proc.
+// memory is resident sizes in bytes: the present one and the largest so far.
+type memory struct{ resident, peak uint64 }
+
+// memory sums the server's and its Redis's. It is zero without /proc.
 // getrusage would not do: a child's peak starts at its parent's.
-func (r *rig) peakMemory() (bytes uint64) {
+func (r *rig) memory() (sum memory) {
 	pids := []int{r.server.PID()}
 	if r.redis != nil {
 		pids = append(pids, r.redis.PID())
@@ -76,13 +79,13 @@ func (r *rig) peakMemory() (bytes uint64) {
 	for _, pid := range pids {
 		process, err := procfs.NewProc(pid)
 		if err != nil {
-			return 0
+			return memory{}
 		}
 		status, err := process.NewStatus()
 		if err != nil {
-			return 0
+			return memory{}
 		}
-		bytes += status.VmHWM
+		sum = memory{sum.resident + status.VmRSS, sum.peak + status.VmHWM}
 	}
-	return bytes
+	return sum
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/a2apush/a2apush/test/bench/child"
 	"github.com/a2apush/a2apush/test/bench/load"
 	"github.com/a2apush/a2apush/test/bench/sink"
+	"github.com/a2apush/a2apush/test/bench/subject"
 )
 
 // patience is how long a receiver waits for the next push.
@@ -30,7 +31,33 @@ type sample struct {
 
 // window measures drive, which returns the latencies of its operations, and all the work that
 // it causes. The receiver's webhooks must advance by exactly advance.
-func (r *rig) window(ctx context.Context, advance int, drive func() ([]time.Duration, error)) (s sample, err error) {
+func (r *rig) window(ctx context.Context, advance int, drive func() ([]time.Duration, error)) (sample, error) {
+	if err := r.rest(ctx, 1); err != nil {
+		return sample{}, err
+	}
+	var latencies []time.Duration
+	var elapsed time.Duration
+	s, err := r.metered(ctx, func() (err error) {
+		began := time.Now()
+		if latencies, err = drive(); err != nil {
+			return err
+		}
+		if err := r.await(ctx, advance); err != nil {
+			return err
+		}
+		elapsed = time.Since(began)
+		return r.rest(ctx, restSteps)
+	})
+	if err != nil {
+		return s, err
+	}
+	s.operations, s.elapsed, s.latencies = len(latencies), elapsed, latencies
+	s.pushes, err = r.take(ctx, advance)
+	return s, err
+}
+
+// metered returns the CPU time that the side uses during work, and profiles it if that is due.
+func (r *rig) metered(ctx context.Context, work func() error) (s sample, err error) {
 	if r.profile != "" {
 		stop, failure := r.server.Profile(ctx, r.profile)
 		if failure != nil {
@@ -39,25 +66,21 @@ func (r *rig) window(ctx context.Context, advance int, drive func() ([]time.Dura
 		r.profile = ""
 		defer func() { err = errors.Join(err, stop()) }()
 	}
-	before, err := r.rest(ctx, 1)
+	before, err := r.usage(ctx)
 	if err != nil {
 		return s, err
 	}
 	began := time.Now()
-	if s.latencies, err = drive(); err != nil {
+	if err := work(); err != nil {
 		return s, err
 	}
-	if err := r.await(ctx, advance); err != nil {
-		return s, err
-	}
-	s.operations, s.elapsed = len(s.latencies), time.Since(began)
-	after, err := r.rest(ctx, restSteps)
-	if err != nil {
-		return s, err
-	}
-	s.used = usage{server: after.server - before.server, redis: after.redis - before.redis}
-	s.pushes, err = r.take(ctx, advance)
-	return s, err
+	after, err := r.usage(ctx)
+	return sample{elapsed: time.Since(began), used: usage{server: after.server - before.server, redis: after.redis - before.redis}}, err
+}
+
+func (r *rig) release(ctx context.Context, burst subject.Burst) error {
+	_, err := child.Call[child.None](ctx, r.agent, "Release", burst)
+	return err
 }
 
 // requests measures requests that cause advance pushes.
@@ -82,7 +105,7 @@ func (r *rig) take(ctx context.Context, advance int) (sink.Tally, error) {
 	return tally, r.client.Do(load.Request{Method: http.MethodGet, URL: r.Public + pushjwt.JWKSPath, Read: func(keySet []byte) error {
 		for _, push := range tally.Samples {
 			if err := r.verify(push, keySet); err != nil {
-				return fmt.Errorf("the push to %s: %w", push.Path, err)
+				return fmt.Errorf("the push to %s: %w", push.URL, err)
 			}
 		}
 		return nil
@@ -105,7 +128,7 @@ func (r *rig) verify(push sink.Sample, keySet []byte) error {
 		return errors.New("its key is not in the server's key set")
 	}
 	claims, err := token.Verify(keys[token.KeyID], push.At, push.Body)
-	if err == nil && claims.Audience != r.receiverURL+push.Path {
+	if err == nil && claims.Audience != push.URL {
 		return errors.New("it was signed for another webhook")
 	}
 	return err

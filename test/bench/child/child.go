@@ -1,5 +1,5 @@
-// Package child runs a part of the benchmark in a process of its own: this program again, with
-// a role in its environment, answering calls on its standard input and output.
+// Package child runs a part of the benchmark in a process of its own. That is the a2apush binary, or
+// this program again, with a role in its environment, answering calls on its standard input and output.
 package child
 
 import (
@@ -76,11 +76,6 @@ func call[Answer, Argument any](ctx context.Context, p *Process, method string, 
 // PID returns the child's process id.
 func (p *Process) PID() int { return p.command.Process.Pid }
 
-// CPU returns the user and system time that the child has used.
-func (p *Process) CPU(ctx context.Context) (time.Duration, error) {
-	return call[time.Duration](ctx, p, "Meter.CPU", None{})
-}
-
 // Profile starts the child's CPU profile. The file is complete once stop has returned.
 func (p *Process) Profile(ctx context.Context, path string) (stop func() error, err error) {
 	_, err = call[None](ctx, p, "Meter.StartProfile", path)
@@ -92,9 +87,13 @@ func (p *Process) Profile(ctx context.Context, path string) (stop func() error, 
 
 // Kill ends the child and waits for it.
 func (p *Process) Kill() {
-	_ = p.command.Process.Kill() // it may have died
-	_ = p.command.Wait()         // it reports the kill
+	kill(p.command)
 	_ = p.client.Close()
+}
+
+func kill(command *exec.Cmd) {
+	_ = command.Process.Kill() // it may have died
+	_ = command.Wait()         // it reports the kill
 }
 
 // Role returns the role that this process was started in, or "" if it is no child.

@@ -39,6 +39,8 @@ const (
 	Merged Kind = "merged"
 	// Counted takes any push as the next.
 	Counted Kind = "counted"
+	// Chunks wants a whole task in order: its states, and as many chunks as the URL's "chunks" says, merged or not.
+	Chunks Kind = "chunks"
 	// Slow takes tokens, and advances with a task's end.
 	Slow Kind = "slow"
 )
@@ -46,7 +48,7 @@ const (
 // Path returns the path of a webhook. No two may have the same number.
 func Path(kind Kind, webhook int) string { return "/" + string(kind) + "/" + strconv.Itoa(webhook) }
 
-// Arrival is a push that advanced its webhook. Times are Unix nanoseconds; only a mark has Sent.
+// Arrival is an event that advanced its webhook. Times are Unix nanoseconds; only a mark or a chunk has Sent.
 type Arrival struct {
 	Webhook, Position int
 	Sent, At          int64
@@ -54,7 +56,7 @@ type Arrival struct {
 
 // Sample is a whole push.
 type Sample struct {
-	Path   string
+	URL    string
 	Header http.Header
 	Body   []byte
 	At     time.Time
@@ -64,8 +66,18 @@ type Sample struct {
 type Tally struct {
 	Arrivals []Arrival
 	Samples  []Sample
-	// Bytes sums the bodies, and Unsigned counts those that came with no signature.
-	Bytes, Unsigned int
+	// Pushes counts the requests, Bytes sums their bodies, and Unsigned counts those with no signature.
+	Pushes, Bytes, Unsigned int
+}
+
+// Lags returns how long each event that carries a time took to arrive.
+func (t Tally) Lags() (lags []time.Duration) {
+	for _, arrival := range t.Arrivals {
+		if arrival.Sent != 0 {
+			lags = append(lags, time.Duration(arrival.At-arrival.Sent))
+		}
+	}
+	return lags
 }
 
 // Expectation is what to wait for.
@@ -93,24 +105,26 @@ func New() *Service {
 	return &Service{positions: map[int]int{}, tokens: map[tokenStream]int{}, reached: make(chan struct{}, 1)}
 }
 
-// Start serves HTTP/1.1 and HTTP/2 over TLS.
-func (s *Service) Start(identity child.Identity, url *string) error {
+// Start serves HTTP/1.1 and HTTP/2 over TLS, on each of the identity's hosts.
+func (s *Service) Start(identity child.Identity, urls *[]string) error {
 	secure, err := identity.TLS()
 	if err != nil {
 		return err
 	}
-	listener, err := child.Listen(secure)
-	if err != nil {
-		return err
+	for number := range identity.Hosts {
+		listener, err := child.Listen(number, secure)
+		if err != nil {
+			return err
+		}
+		listener.Serve(&http.Server{Handler: s, HTTP2: &http.HTTP2Config{MaxConcurrentStreams: maxStreams}})
+		*urls = append(*urls, listener.URL)
 	}
-	listener.Serve(&http.Server{Handler: s, HTTP2: &http.HTTP2Config{MaxConcurrentStreams: maxStreams}})
-	*url = listener.URL
 	return nil
 }
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// ServeHTTP takes a push or answers a challenge.
+// ServeHTTP takes a push, and answers after the URL's "delay", or answers a challenge.
 func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	buffer := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(buffer)
@@ -132,16 +146,23 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	kind, number, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	arrival := Arrival{Position: 1, At: time.Now().UnixNano()}
 	arrival.Webhook, _ = strconv.Atoi(number)
-	if Kind(kind) == Slow {
-		s.takeSlowly(arrival, r, body)
-		return
-	}
-	if Kind(kind) != Counted {
+	query := r.URL.Query()
+	switch Kind(kind) {
+	case Slow:
+		s.takeTokens(arrival, r, body)
+	case Chunks:
+		chunks, _ := strconv.Atoi(query.Get("chunks"))
+		s.record(Chunks, r, body, eventsOf(arrival, body, chunks)...)
+	case Counted:
+		s.record(Counted, r, body, arrival)
+	case Each, Merged:
 		arrival.Position, arrival.Sent = positionOf(body)
+		if arrival.Position > 0 { // not a task's first snapshot
+			s.record(Kind(kind), r, body, arrival)
+		}
 	}
-	if arrival.Position > 0 { // not a task's first snapshot
-		s.record(Kind(kind), arrival, r, body)
-	}
+	delay, _ := time.ParseDuration(query.Get("delay")) // with none it answers at once
+	time.Sleep(delay)
 	w.WriteHeader(http.StatusNoContent)
 }
 
@@ -170,25 +191,28 @@ var (
 	hmacHeader = http.CanonicalHeaderKey(signature.HeaderHMAC)
 )
 
-func (s *Service) record(kind Kind, arrival Arrival, r *http.Request, body []byte) {
+func (s *Service) record(kind Kind, r *http.Request, body []byte, events ...Arrival) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	last, tally := s.positions[arrival.Webhook], &s.tally
-	if kind == Counted {
-		arrival.Position = last + 1
+	tally := &s.tally
+	for _, arrival := range events {
+		last := s.positions[arrival.Webhook]
+		if kind == Counted {
+			arrival.Position = last + 1
+		}
+		if arrival.Position <= last || kind != Merged && arrival.Position != last+1 {
+			s.fault = cmp.Or(s.fault, fmt.Errorf("webhook %d got event %d after event %d", arrival.Webhook, arrival.Position, last))
+		}
+		s.positions[arrival.Webhook] = arrival.Position
+		s.advanced += arrival.Position - last
 	}
-	if arrival.Position <= last || kind != Merged && arrival.Position != last+1 {
-		s.fault = cmp.Or(s.fault, fmt.Errorf("webhook %d got event %d after event %d", arrival.Webhook, arrival.Position, last))
-	}
-	s.positions[arrival.Webhook] = arrival.Position
-	s.advanced += arrival.Position - last
-	if len(tally.Arrivals)%sampleEvery == 0 && len(tally.Samples) < maxSamples {
-		tally.Samples = append(tally.Samples, Sample{r.URL.RequestURI(), r.Header.Clone(), bytes.Clone(body), time.Now()})
+	if tally.Pushes%sampleEvery == 0 && len(tally.Samples) < maxSamples {
+		tally.Samples = append(tally.Samples, Sample{"https://" + r.Host + r.URL.RequestURI(), r.Header.Clone(), bytes.Clone(body), time.Now()})
 	}
 	if r.Header[jwtHeader] == nil && r.Header[hmacHeader] == nil {
 		tally.Unsigned++
 	}
-	tally.Arrivals, tally.Bytes = append(tally.Arrivals, arrival), tally.Bytes+len(body)
+	tally.Arrivals, tally.Pushes, tally.Bytes = append(tally.Arrivals, events...), tally.Pushes+1, tally.Bytes+len(body)
 	if s.fault != nil || s.advanced == s.wanted {
 		select {
 		case s.reached <- struct{}{}:

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"time"
 )
 
 // What a token's text starts with. Its number follows, counted apart for each of the two.
@@ -19,9 +18,9 @@ type tokenStream struct {
 	prefix  string
 }
 
-// takeSlowly checks that tokens arrive each once and in order, however they are merged, and answers
-// after the URL's delay. Only a task's end counts as an arrival, and only after all its tokens.
-func (s *Service) takeSlowly(arrival Arrival, r *http.Request, body []byte) {
+// takeTokens checks that tokens arrive each once and in order, however they are merged.
+// Only a task's end counts as an arrival, and only after all its tokens.
+func (s *Service) takeTokens(arrival Arrival, r *http.Request, body []byte) {
 	total, sent := positionOf(body)
 	s.mu.Lock()
 	for _, prefix := range []string{ChunkToken, MessageToken} {
@@ -39,8 +38,6 @@ func (s *Service) takeSlowly(arrival Arrival, r *http.Request, body []byte) {
 	s.mu.Unlock()
 	if total > 0 {
 		arrival.Sent = sent
-		s.record(Counted, arrival, r, body)
+		s.record(Counted, r, body, arrival)
 	}
-	delay, _ := time.ParseDuration(r.URL.Query().Get("delay")) // with none it answers at once
-	time.Sleep(delay)
 }

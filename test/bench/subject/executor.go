@@ -66,7 +66,7 @@ func (e *executor) Execute(ctx context.Context, task *a2asrv.ExecutorContext) it
 		case Ask:
 			yield(sdk.NewStatusUpdateEvent(task, sdk.TaskStateInputRequired, nil), nil)
 		default:
-			if script != Complete && streamTokens(script, task, yield) {
+			if script != Complete && (streamChunks(script, task, yield) || streamTokens(script, task, yield)) {
 				return
 			}
 			answer := sdk.NewMessageForTask(sdk.MessageRoleAgent, task, sdk.NewTextPart("The work is done."))
@@ -124,10 +124,9 @@ func stream(ctx context.Context, task *a2asrv.ExecutorContext, cues <-chan cue, 
 func (b Burst) event(task *a2asrv.ExecutorContext, position int, padding string) sdk.Event {
 	mark := strconv.Itoa(position) + " " + strconv.FormatInt(time.Now().UnixNano(), 10) + " "
 	if b.Artifacts {
-		return &sdk.TaskArtifactUpdateEvent{
-			TaskID: task.TaskID, ContextID: task.ContextID, Metadata: map[string]any{sink.MarkKey: mark},
-			Artifact: &sdk.Artifact{ID: "result", Parts: sdk.ContentParts{sdk.NewTextPart(padding)}},
-		}
+		update := artifact(task, padding)
+		update.Metadata = map[string]any{sink.MarkKey: mark}
+		return update
 	}
 	update := sdk.NewStatusUpdateEvent(task, sdk.TaskStateWorking, nil)
 	update.Metadata = map[string]any{sink.MarkKey: mark + padding}

@@ -26,22 +26,14 @@ type Ours struct {
 
 // StartOurs serves a2apush with its defaults, except that webhooks may be on loopback.
 func (s *Service) StartOurs(config Ours, addresses *Addresses) error {
-	secure, err := config.Identity.TLS()
-	if err != nil {
-		return err
-	}
-	public, err := child.Listen(secure)
-	if err != nil {
-		return err
-	}
-	admin, err := child.Listen(secure)
+	l, err := listen(config.Identity)
 	if err != nil {
 		return err
 	}
 	options := a2apush.Options{
 		PushEvents: config.PushEvents,
-		ListenURL:  public.URL, Data: config.Data, Redis: config.Redis, AdminToken: config.AdminToken, MasterKey: config.MasterKey,
-		AllowPrivate: []string{child.Host}, RootCAs: secure.RootCAs, Limits: a2apush.Limits{RequestsPerSecond: requestsPerSecond},
+		ListenURL:  l.public.URL, Data: config.Data, Redis: config.Redis, AdminToken: config.AdminToken, MasterKey: config.MasterKey,
+		AllowPrivate: []string{child.Network}, RootCAs: l.tls.RootCAs, Limits: a2apush.Limits{RequestsPerSecond: requestsPerSecond},
 		Retention: config.Retention, Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}
 	if config.Upstream == "" {
@@ -59,9 +51,9 @@ func (s *Service) StartOurs(config Ours, addresses *Addresses) error {
 		defer close(s.stopped)
 		s.ours.Run(ctx)
 	}()
-	public.Serve(httpServer(s.ours.Handler()))
-	admin.Serve(httpServer(s.ours.AdminHandler()))
-	*addresses = Addresses{Public: public.URL, Admin: admin.URL}
+	l.public.Serve(httpServer(s.ours.Handler()))
+	l.side.Serve(httpServer(s.ours.AdminHandler()))
+	*addresses = Addresses{Public: l.public.URL, Admin: l.side.URL}
 	return nil
 }
 

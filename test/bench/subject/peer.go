@@ -6,11 +6,13 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"net/http"
+	"runtime"
+	"runtime/debug"
+	"sync/atomic"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 	"github.com/a2aproject/a2a-go/v2/a2asrv/push"
-	"github.com/a2aproject/a2a-go/v2/a2asrv/taskstore"
 
 	"github.com/a2apush/a2apush/test/bench/child"
 )
@@ -30,42 +32,67 @@ const idleConnections = 4096
 
 // Peer configures the SDK's server.
 type Peer struct {
-	Identity  child.Identity
-	Token     string
-	Transport Transport
+	Identity child.Identity
+	Token    string
+	Tuning   Tuning
+	Tasks    TaskStore
+	// Queue is the address of a Redis, if pushes are to go through asynq.
+	Queue string
 }
 
-// StartPeer serves a2asrv with its in-memory stores, its own push sender and no logging.
+// Tuning is the settings that the peer's cost depends on.
+type Tuning struct {
+	Transport Transport
+	GCPercent int
+}
+
+// peerTransport sends with the transport in use. It keeps the others' connections for a later turn.
+type peerTransport struct {
+	all   map[Transport]http.RoundTripper
+	inUse atomic.Pointer[Transport]
+}
+
+func (p *peerTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	return p.all[*p.inUse.Load()].RoundTrip(request)
+}
+
+// Tune changes the peer's settings, and collects the garbage that it made under the old ones.
+func (s *Service) Tune(tuning Tuning, _ *child.None) error {
+	s.pushes.inUse.Store(&tuning.Transport)
+	debug.SetGCPercent(tuning.GCPercent)
+	runtime.GC()
+	return nil
+}
+
+// StartPeer serves a2asrv with its in-memory stores and no logging.
 func (s *Service) StartPeer(config Peer, addresses *Addresses) error {
-	secure, err := config.Identity.TLS()
-	if err != nil {
-		return err
-	}
-	public, err := child.Listen(secure)
-	if err != nil {
-		return err
-	}
-	plain, err := child.Listen(nil)
+	l, err := listen(config.Identity)
 	if err != nil {
 		return err
 	}
 	slog.SetDefault(slog.New(slog.DiscardHandler))
-	http.DefaultTransport = config.Transport.roundTripper(secure) // the only way to configure the SDK's sender
-	sender := push.NewHTTPPushSender(&push.HTTPSenderConfig{AllowPrivateNetworks: true})
+	s.pushes.all = map[Transport]http.RoundTripper{HTTP2: HTTP2.roundTripper(l.tls), Pooled: Pooled.roundTripper(l.tls), Stock: Stock.roundTripper(l.tls)}
+	http.DefaultTransport = &s.pushes // the only way to configure the SDK's sender
+	var sender push.Sender = push.NewHTTPPushSender(&push.HTTPSenderConfig{AllowPrivateNetworks: true})
+	if config.Queue != "" {
+		if sender, err = newQueueSender(config.Queue); err != nil {
+			return err
+		}
+	}
 	handler := a2asrv.NewHandler(&s.executor,
-		a2asrv.WithTaskStore(taskstore.NewInMemory(&taskstore.InMemoryStoreConfig{Authenticator: a2asrv.NewTaskStoreAuthenticator()})),
+		a2asrv.WithTaskStore(config.Tasks.open()),
 		a2asrv.WithPushNotifications(push.NewInMemoryStore(), sender),
 		a2asrv.WithCallInterceptors(&bearerCheck{want: []byte("Bearer " + config.Token), user: a2asrv.NewAuthenticatedUser("benchmark", nil)}),
 	)
 	described := card()
-	described.SupportedInterfaces = []*sdk.AgentInterface{sdk.NewAgentInterface(plain.URL+"/a2a", sdk.TransportProtocolJSONRPC)}
+	described.SupportedInterfaces = []*sdk.AgentInterface{sdk.NewAgentInterface(l.side.URL+"/a2a", sdk.TransportProtocolJSONRPC)}
 	mux := http.NewServeMux()
 	mux.Handle("/a2a", a2asrv.NewJSONRPCHandler(handler))
 	mux.Handle(a2asrv.WellKnownAgentCardPath, a2asrv.NewStaticAgentCardHandler(described))
-	public.Serve(&http.Server{Handler: mux})
-	plain.Serve(&http.Server{Handler: mux})
-	*addresses = Addresses{Public: public.URL, Plain: plain.URL}
-	return nil
+	l.public.Serve(&http.Server{Handler: mux})
+	l.side.Serve(&http.Server{Handler: mux})
+	*addresses = Addresses{Public: l.public.URL, Plain: l.side.URL}
+	return s.Tune(config.Tuning, nil)
 }
 
 func (t Transport) roundTripper(secure *tls.Config) http.RoundTripper {

@@ -1,9 +1,10 @@
-// Package subject is the server under measurement, in its own process: a2apush, or the peer,
-// which is the official Go SDK's server. Both run the same executor.
+// Package subject is the server under measurement, in its own process: the a2apush library, the
+// floor, or the official Go SDK's server, which is the peer and the upstream agent. All play the same scripts.
 package subject
 
 import (
 	"context"
+	"crypto/tls"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -24,10 +25,33 @@ type Service struct {
 	ours     *a2apush.Server
 	stop     context.CancelFunc
 	stopped  chan struct{}
+	pushes   peerTransport
+	floor    *floor
 }
 
-// Release starts a burst and does not wait for it.
+// listeners are a server's two ports, and the TLS configuration that it also dials with.
+type listeners struct {
+	tls *tls.Config
+	// public has TLS. side has none: it is a2apush's admin listener, or the agent for a relay to front.
+	public, side *child.Listener
+}
+
+func listen(identity child.Identity) (l listeners, err error) {
+	if l.tls, err = identity.TLS(); err != nil {
+		return l, err
+	}
+	if l.public, err = child.Listen(0, l.tls); err != nil {
+		return l, err
+	}
+	l.side, err = child.Listen(0, nil)
+	return l, err
+}
+
+// Release starts a burst. Only the floor waits for its end.
 func (s *Service) Release(burst Burst, _ *child.None) error {
+	if s.floor != nil {
+		return s.floor.play(burst)
+	}
 	s.executor.release(burst)
 	return nil
 }

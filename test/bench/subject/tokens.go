@@ -38,8 +38,9 @@ func streamTokens(script Script, task *a2asrv.ExecutorContext, yield func(sdk.Ev
 		var event sdk.Event
 		if form == Chunks || form == Interleaved && i%2 == 0 {
 			chunks++
-			event = &sdk.TaskArtifactUpdateEvent{TaskID: task.TaskID, ContextID: task.ContextID, Append: chunks > 1,
-				Artifact: &sdk.Artifact{ID: "result", Parts: sdk.ContentParts{sdk.NewTextPart(sink.ChunkToken + strconv.Itoa(chunks))}}}
+			chunk := artifact(task, sink.ChunkToken+strconv.Itoa(chunks))
+			chunk.Append = chunks > 1
+			event = chunk
 		} else {
 			messages++
 			token := sdk.NewTextPart(sink.MessageToken + strconv.Itoa(messages))

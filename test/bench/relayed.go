@@ -1,0 +1,169 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/a2apush/a2apush/test/bench/load"
+	"github.com/a2apush/a2apush/test/bench/sink"
+	"github.com/a2apush/a2apush/test/bench/subject"
+)
+
+const (
+	chunkEvery = 20 * time.Millisecond
+	// slowReceiver is how long the receiver of stream-slow takes, and slowLag the most that its p99 may be.
+	slowReceiver = 50 * time.Millisecond
+	slowLag      = 650 * time.Millisecond
+	// hostEvery is the time between two pushes to one host.
+	hostEvery = 3 * time.Second
+)
+
+// binaryScenarios are the rows that run "a2apush serve --upstream" beside the SDK's server.
+func binaryScenarios(size Size) []scenario {
+	stream := func(name string, delay time.Duration, targets func(*Row) []Target) scenario {
+		tasks, chunks := size.pick(200, 50, 2), size.pick(300, 30, 2)
+		return scenario{
+			name: name, form: binary, upstreamStore: subject.Lean, peers: bothTransports, tasks: tasks, targets: targets,
+			workload: streamingChunks(tasks, delay), count: tasks * chunks, trialCount: tasks * max(chunks/10, 1),
+		}
+	}
+	task := func(name string, rate, count int, times float64) scenario {
+		return scenario{
+			name: name, form: binary, peers: bothTransports, others: []role{queue}, workload: shortTasks(rate), count: count,
+			targets: func(row *Row) []Target { return append(cheaper(times)(row), cheaperThanQueue(row)...) },
+		}
+	}
+	hosts, chunks := size.pick(500, 100, 2), size.pick(2000, 500, 3)
+	return []scenario{
+		stream("stream", 0, cheaper(4)),
+		stream("stream-slow", slowReceiver, func(row *Row) []Target {
+			return append(cheaper(10)(row), atMost("p99 in ms", micros(slowLag)/1000, row.Ours.P99/1000))
+		}),
+		task("task-max", 0, size.pick(3000, 400, 3), 2.5),
+		task("task-500", 500, size.pick(1500, 250, 3), 1.5),
+		task("task-50", 50, size.pick(150, 30, 2), 1),
+		{
+			name: "get-large", form: binary, upstreamStore: subject.Lean, peers: pooled, targets: cheaper(10),
+			workload: gettingLarge(size.pick(4, 2, 1), chunks), count: size.pick(2000, 400, 2), peerCount: size.pick(400, 100, 2),
+		},
+		{
+			name: "hosts", form: binary, peers: bothTransports, others: []role{floor}, hosts: hosts, tasks: hosts, targets: nearFloor,
+			workload: pushingToHosts(hosts, hostEvery*time.Duration(hosts)/500), count: hosts,
+		},
+		idleScenario(size, binary),
+		idleScenario(size, library),
+	}
+}
+
+func cheaperThanQueue(row *Row) []Target {
+	if row.Queue == nil || row.Store != Redis {
+		return nil
+	}
+	return []Target{atLeast("CPU ratio to asynq", 2, row.QueueRatio)}
+}
+
+func nearFloor(row *Row) []Target {
+	if row.Floor == nil {
+		return nil
+	}
+	return []Target{atMost("CPU over the floor's", 1.25, row.Ours.CPU/row.Floor.CPU)}
+}
+
+// chunked is tasks that each have a webhook, go through submitted and working, stream chunks, and complete.
+type chunked struct {
+	chunks int
+	// every is the time between chunks, and delay how long the receiver takes.
+	every, delay time.Duration
+}
+
+// measure starts the plan's tasks, and returns the window with the time when each was asked for.
+func (c chunked) measure(ctx context.Context, r *rig, plan load.Plan) (sample, []time.Time, error) {
+	kind := sink.Chunks
+	if r.role == queue {
+		kind = sink.Counted // its workers keep no order
+	}
+	webhook, script, asked := r.newWebhooks(kind, plan.Count), subject.Chunked(c.chunks, c.every), make([]time.Time, plan.Count)
+	result, err := r.requests(ctx, plan, plan.Count*(c.chunks+sink.OtherEvents), func(i int) load.Request {
+		asked[i] = time.Now()
+		return r.begin(script, fmt.Sprintf("%s?chunks=%d&delay=%s", webhook(i), c.chunks, c.delay))
+	})
+	return result, asked, err
+}
+
+// begin returns a SendMessage with a webhook, which does not wait for its task.
+func (r *rig) begin(script subject.Script, webhook string) load.Request {
+	return r.send(script, `"returnImmediately":true,"taskPushNotificationConfig":{"url":"`+webhook+`","token":"`+r.secret+`"}`, `"TASK_STATE_`)
+}
+
+// shortTasks starts rate tasks a second, or with zero as many as the server takes. An operation is
+// a task, and its latency is from the request to the arrival of the last push.
+func shortTasks(rate int) workload {
+	return func(_ context.Context, r *rig) (run, error) {
+		return func(ctx context.Context, count int) (sample, error) {
+			first := r.webhooks
+			result, asked, err := chunked{chunks: 1}.measure(ctx, r, load.Plan{Count: count, Every: interval(rate)})
+			for _, arrival := range result.pushes.Arrivals {
+				task := arrival.Webhook - first
+				result.latencies[task] = time.Unix(0, arrival.At).Sub(asked[task])
+			}
+			return result, err
+		}, nil
+	}
+}
+
+// interval is the time between operations at a rate a second. Zero stays zero.
+func interval(rate int) time.Duration {
+	if rate == 0 {
+		return 0
+	}
+	return time.Second / time.Duration(rate)
+}
+
+// streamingChunks has all its tasks stream at once. An operation is a chunk, and its latency is
+// from when it was due to its arrival.
+func streamingChunks(tasks int, delay time.Duration) workload {
+	return func(_ context.Context, r *rig) (run, error) {
+		return func(ctx context.Context, count int) (sample, error) {
+			work := chunked{chunks: max(count/tasks, 1), every: chunkEvery, delay: delay}
+			result, _, err := work.measure(ctx, r, load.Plan{Count: tasks})
+			result.operations, result.latencies = tasks*work.chunks, result.pushes.Lags()
+			result.extra = map[string]float64{"pushes": float64(result.pushes.Pushes)}
+			return result, err
+		}, nil
+	}
+}
+
+// gettingLarge reads a few long tasks in turn, and checks that each answer has all the chunks in order.
+func gettingLarge(tasks, chunks int) workload {
+	return func(ctx context.Context, r *rig) (run, error) {
+		ids, err := r.newTasks(ctx, tasks, func(int) load.Request { return r.send(subject.Chunked(chunks, 0), "", completed) })
+		return r.repeat(func(i int) load.Request {
+			request := r.get("GetTask", ids[i%tasks])
+			hasHistory := request.Read
+			request.Read = func(answer []byte) error { return errors.Join(hasHistory(answer), sink.HasChunks(answer, chunks)) }
+			return request
+		}), err
+	}
+}
+
+// pushingToHosts has a task for each host, with one event a round. A short round before each window
+// opens the connections that were closed while the other servers had their turns.
+func pushingToHosts(hosts int, round time.Duration) workload {
+	return func(ctx context.Context, r *rig) (run, error) {
+		work := streaming{tasks: hosts, webhooks: 1, padding: smallPadding}
+		return func(ctx context.Context, _ int) (sample, error) {
+			burst := subject.Burst{Events: 1, Padding: smallPadding, Every: round / 10}
+			if _, err := work.measure(ctx, r, burst); err != nil {
+				return sample{}, err
+			}
+			// Each host is then quiet for a whole round at least, as it would be between two rounds.
+			if err := pause(ctx, round); err != nil {
+				return sample{}, err
+			}
+			burst.Every = round
+			return work.measure(ctx, r, burst)
+		}, work.open(ctx, r)
+	}
+}
