@@ -47,13 +47,7 @@ func layerOf(pkg string) int {
 
 func TestImportsPointOneWay(t *testing.T) {
 	t.Parallel()
-	assert.NoError(t, fs.WalkDir(os.DirFS("."), ".", func(file string, _ fs.DirEntry, err error) error {
-		if path.Base(file) == "node_modules" {
-			return fs.SkipDir
-		}
-		if err != nil || path.Ext(file) != ".go" || strings.HasSuffix(file, "_test.go") {
-			return err
-		}
+	for _, file := range sources(t) {
 		from := path.Dir(file)
 		if layerOf(from) < 0 {
 			t.Errorf("%s is in no layer", file)
@@ -68,6 +62,20 @@ func TestImportsPointOneWay(t *testing.T) {
 				t.Errorf("%s imports %s, but only the root package and the commands that open a store may know which store is in use", file, spec.Path.Value)
 			}
 		}
-		return nil
+	}
+}
+
+// sources lists the module's Go files, without tests.
+func sources(t *testing.T) (files []string) {
+	t.Helper()
+	assert.NoError(t, fs.WalkDir(os.DirFS("."), ".", func(file string, _ fs.DirEntry, err error) error {
+		if path.Base(file) == "node_modules" {
+			return fs.SkipDir
+		}
+		if path.Ext(file) == ".go" && !strings.HasSuffix(file, "_test.go") {
+			files = append(files, file)
+		}
+		return err
 	}))
+	return files
 }

@@ -4,9 +4,6 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
-	"io/fs"
-	"os"
-	"path"
 	"reflect"
 	"strings"
 	"testing"
@@ -18,13 +15,7 @@ import (
 func TestNoStoredRecordUsesATagTwice(t *testing.T) {
 	t.Parallel()
 	tagged := 0
-	assert.NoError(t, fs.WalkDir(os.DirFS("."), ".", func(file string, _ fs.DirEntry, err error) error {
-		if path.Base(file) == "node_modules" {
-			return fs.SkipDir
-		}
-		if err != nil || path.Ext(file) != ".go" {
-			return err
-		}
+	for _, file := range sources(t) {
 		for node := range ast.Preorder(assert.Must(parser.ParseFile(token.NewFileSet(), file, nil, parser.SkipObjectResolution))) {
 			record, ok := node.(*ast.StructType)
 			if !ok {
@@ -46,8 +37,7 @@ func TestNoStoredRecordUsesATagTwice(t *testing.T) {
 				tagged++
 			}
 		}
-		return nil
-	}))
+	}
 	if tagged == 0 {
 		t.Error("found no CBOR tags")
 	}
