@@ -36,14 +36,21 @@ func (h *host) renderRef(ctx context.Context, taskID string, event push.Event) (
 		}
 		return nil, tasklog.ErrLogGone
 	}
-	task, err := tasklog.Fold(ctx, h.DB, taskID, at)
+	snapshot, err := tasklog.SnapshotAt(ctx, h.DB, taskID, at)
 	if err != nil {
 		return nil, err
 	}
-	if event.Ref&statusOnly != 0 {
-		return encode(wire.V1, statusUpdate(task.TaskInfo(), task.Status))
+	if event.Ref&statusOnly == 0 {
+		return tasklog.Encoded(func(dst []byte) ([]byte, error) {
+			return tasklog.Reply{Task: snapshot}.AppendJSON(dst, dialectOf(event))
+		})
 	}
-	return encode(dialectOf(event), task)
+	snapshot.View = tasklog.View{HistoryLength: new(0), NoArtifacts: true}
+	task, err := snapshot.Task()
+	if err != nil {
+		return nil, err
+	}
+	return encode(wire.V1, statusUpdate(task.TaskInfo(), task.Status))
 }
 
 func dialectOf(event push.Event) wire.Dialect {

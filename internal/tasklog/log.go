@@ -45,6 +45,8 @@ func PositionAt(segment uint64, line int) Position { return Position(segment<<li
 // Segment returns the number of the segment that holds the line.
 func (p Position) Segment() uint64 { return uint64(p) >> lineBits }
 
+func (p Position) nextSegment() Position { return PositionAt(p.Segment()+1, 0) }
+
 func segmentName(taskID string, segment uint64) string {
 	return "log:" + taskID + ":" + strconv.FormatUint(segment, 10)
 }
@@ -172,16 +174,26 @@ func lines(ctx context.Context, database *db.DB, taskID string, after, through P
 			}
 			size := uint64(0)
 			for _, segment := range segments {
-				at := PositionAt(next, 0)
-				for text := range bytes.SplitSeq(segment, []byte{'\n'}) {
-					at++
-					if at > through || at > after && !yield(Line{at, text}, nil) {
+				for line := range linesOf(segment, next) {
+					if line.At > through || line.At > after && !yield(line, nil) {
 						return
 					}
 				}
 				next, size = next+1, size+uint64(len(segment))
 			}
 			count = min(count*readBytes/size+1, count*4, longestRead)
+		}
+	}
+}
+
+func linesOf(segment []byte, number uint64) iter.Seq[Line] {
+	return func(yield func(Line) bool) {
+		at := PositionAt(number, 0)
+		for text := range bytes.SplitSeq(segment, []byte{'\n'}) {
+			at++
+			if !yield(Line{at, text}) {
+				return
+			}
 		}
 	}
 }
@@ -202,26 +214,15 @@ func readSegments(ctx context.Context, database *db.DB, taskID string, first, co
 	return segments, err
 }
 
-// Fold returns the task as it was at a position.
-func Fold(ctx context.Context, database *db.DB, taskID string, through Position) (*sdk.Task, error) {
-	var f folder
-	for line, err := range Lines(ctx, database, taskID, 0, through) {
-		if err != nil {
-			return nil, err
-		}
-		event, err := decodeLine(taskID, line)
-		if err != nil {
-			return nil, err
-		}
-		f.apply(event)
-	}
-	return &f.task, nil
-}
-
 func decodeLine(taskID string, line Line) (sdk.Event, error) {
 	event, err := wire.V1.DecodeEvent(line.Text)
 	if err != nil {
-		return nil, fmt.Errorf("the log of task %s is damaged: %s", taskID, err.Error())
+		return nil, damaged(taskID, err)
 	}
 	return event, nil
+}
+
+// damaged does not wrap its cause, which would be answered as the caller's invalid params.
+func damaged(taskID string, cause error) error {
+	return fmt.Errorf("the log of task %s is damaged: %s", taskID, cause.Error())
 }

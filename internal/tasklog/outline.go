@@ -1,7 +1,6 @@
 package tasklog
 
 import (
-	"bytes"
 	"context"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
@@ -9,11 +8,11 @@ import (
 	"github.com/a2apush/a2apush/internal/auth"
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/limits"
-	"github.com/a2apush/a2apush/internal/wire"
 )
 
 // A large task is never held whole for an answer. It is folded to an outline, in which a span of
-// the log stands for each message and run of parts, and those are read again as they are written.
+// the log or a bundle of a checkpoint stands for messages and parts, which are read again as they
+// are written.
 
 const (
 	// spillBytes is how much of an answer gathers before it is sent.
@@ -49,12 +48,13 @@ type outline struct {
 	caller   *auth.Caller
 	memory   *limits.Memory
 	taskID   string
-	longest  int // of the lines behind spans
+	longest  int // of the lines and checkpoints that were let go of; zero if none was
 	grant    *limits.Grant
 
-	// The line read last, since a Task event is behind many spans.
-	lastAt    Position
-	lastEvent sdk.Event
+	// What was read last, since one Task event or checkpoint can be behind much of the answer.
+	lastAt         Position
+	lastEvent      sdk.Event
+	lastCheckpoint *checkpoint
 }
 
 // CompleteFor is [Snapshot.Complete] for an answer. If the caller's transport can send an answer
@@ -63,31 +63,84 @@ func (s *Snapshot) CompleteFor(ctx context.Context, database *db.DB, caller *aut
 	if caller.Spill == nil || !s.NeedsLog() {
 		return s.Complete(ctx, database)
 	}
-	o := &outline{ctx: ctx, database: database, caller: caller, memory: memory, taskID: s.head.ID}
+	return goneAsNotFound(s.fold(&outline{ctx: ctx, database: database, caller: caller, memory: memory}, keepBytes))
+}
+
+// fold reads the task at the snapshot's position, and keeps the content of its first keepBytes.
+func (s *Snapshot) fold(o *outline, keepBytes int) error {
+	o.taskID = s.head.ID
 	defer o.release()
 	var f folder
-	for line, err := range Lines(ctx, database, s.head.ID, 0, s.At) {
-		if err != nil {
-			return goneAsNotFound(err)
-		}
-		keepBytes -= len(line.Text)
-		if keepBytes < 0 && len(line.Text) > o.longest {
-			o.longest, s.outline = len(line.Text), o
+	err := s.head.replay(o.ctx, o.database, s.At, func(next step) error {
+		keepBytes -= next.size()
+		if keepBytes < 0 && next.size() > o.longest {
+			o.longest = next.size()
 			if err := o.reserve(); err != nil {
 				return err
 			}
 		}
-		event, err := decodeLine(s.head.ID, line)
+		if next.checkpoint != nil {
+			return o.applyCheckpoint(&f, next, keepBytes >= 0)
+		}
+		event, err := decodeLine(o.taskID, next.Line)
 		if err != nil {
 			return err
 		}
 		if keepBytes < 0 {
-			f.elide(event, line.At)
+			f.elide(event, next.At)
 		}
 		f.apply(event)
+		return nil
+	})
+	if err == nil {
+		s.Folded, s.outline = &f.task, o
 	}
-	s.Folded = &f.task
+	return err
+}
+
+func (o *outline) applyCheckpoint(f *folder, next step, keep bool) error {
+	c := next.checkpoint
+	hold := c.inMemory
+	if !keep && !c.Whole { // A whole one frees all that came before it.
+		number, from, through := next.number, c.From, c.Through
+		hold = func(index int) *bundled {
+			return &bundled{bundle: bundle{Count: c.Bundles[index].Count}, reload: func() (bundle, error) {
+				if err := o.reload(number, from, through); err != nil {
+					return bundle{}, err
+				}
+				return o.lastCheckpoint.Bundles[index], nil
+			}}
+		}
+	}
+	events, err := c.events(hold)
+	if err != nil {
+		return damaged(o.taskID, err)
+	}
+	for _, event := range events {
+		f.apply(event)
+	}
 	return nil
+}
+
+// reload reads a checkpoint again. If it has been merged meanwhile, it is made anew from the log.
+func (o *outline) reload(number int, from, through Position) (err error) {
+	isIt := func(c *checkpoint) bool { return c != nil && c.From == from && c.Through == through }
+	if isIt(o.lastCheckpoint) {
+		return nil
+	}
+	o.lastCheckpoint, err = checkpoints.Read(o.ctx, o.database, db.AgentOf(o.taskID), checkpointID(o.taskID, number))
+	if err != nil || isIt(o.lastCheckpoint) {
+		return err
+	}
+	var d delta
+	err = o.events(&span{after: from, through: through}, func(event sdk.Event) error {
+		d.add(event)
+		return nil
+	})
+	if err == nil {
+		o.lastCheckpoint, err = d.checkpoint(from, through)
+	}
+	return err
 }
 
 // reserve waits for room for the longest line, unless the request holds a grant already: waiting
@@ -102,7 +155,7 @@ func (o *outline) reserve() (err error) {
 
 func (o *outline) release() {
 	o.grant.Release()
-	o.grant, o.lastAt, o.lastEvent = nil, 0, nil
+	o.grant, o.lastAt, o.lastEvent, o.lastCheckpoint = nil, 0, nil, nil
 }
 
 // elide puts spans in place of an event's content. Chunks that follow closely share one.
@@ -153,7 +206,7 @@ func (o *outline) events(s *span, yield func(sdk.Event) error) error {
 
 func (o *outline) message(message *sdk.Message) (whole *sdk.Message, err error) {
 	if message == nil || spanOf(message.Parts) == nil {
-		return message, nil
+		return unbundleMessage(message)
 	}
 	s := spanOf(message.Parts)
 	err = o.events(s, func(event sdk.Event) error {
@@ -167,99 +220,4 @@ func (o *outline) message(message *sdk.Message) (whole *sdk.Message, err error) 
 		return nil
 	})
 	return whole, err
-}
-
-// appendTask appends an outlined task, and spills the answer as it grows.
-func (o *outline) appendTask(dst []byte, dialect wire.Dialect, task sdk.Task) (_ []byte, err error) {
-	if err := o.reserve(); err != nil {
-		return dst, err
-	}
-	defer o.release()
-	artifacts, history := task.Artifacts, task.History
-	task.Artifacts, task.History = nil, nil
-	if task.Status.Message, err = o.message(task.Status.Message); err != nil {
-		return dst, err
-	}
-	if dst, err = dialect.AppendTask(dst, &task); err != nil {
-		return dst, err
-	}
-	dst, err = appendMember(o, dst[:len(dst)-1], "artifacts", artifacts, func(dst []byte, artifact *sdk.Artifact) ([]byte, error) {
-		return o.appendArtifact(dst, dialect, *artifact)
-	})
-	if err != nil {
-		return dst, err
-	}
-	dst, err = appendMember(o, dst, "history", history, func(dst []byte, message *sdk.Message) ([]byte, error) {
-		whole, err := o.message(message)
-		if err != nil {
-			return dst, err
-		}
-		return dialect.AppendMessage(dst, whole)
-	})
-	return append(dst, '}'), err
-}
-
-// appendMember appends an array to an open object, unless it is empty.
-func appendMember[T any](o *outline, dst []byte, name string, items []T, appendItem func([]byte, T) ([]byte, error)) (_ []byte, err error) {
-	if len(items) == 0 {
-		return dst, nil
-	}
-	before := `,"` + name + `":[`
-	for _, item := range items {
-		if dst, err = appendItem(append(dst, before...), item); err != nil {
-			return dst, err
-		}
-		if dst, err = o.spill(dst); err != nil {
-			return dst, err
-		}
-		before = ","
-	}
-	return append(dst, ']'), nil
-}
-
-func (o *outline) spill(dst []byte) ([]byte, error) {
-	if len(dst) < spillBytes {
-		return dst, nil
-	}
-	return o.caller.Spill(dst)
-}
-
-func (o *outline) appendArtifact(dst []byte, dialect wire.Dialect, artifact sdk.Artifact) (_ []byte, err error) {
-	parts := artifact.Parts
-	artifact.Parts = nil
-	frame, err := dialect.AppendArtifacts(nil, []*sdk.Artifact{&artifact})
-	if err != nil {
-		return dst, err
-	}
-	// Only strings come before the parts, and a quote inside a string is escaped.
-	head, tail, _ := bytes.Cut(frame[1:len(frame)-1], []byte(`"parts":[`))
-	dst, separator := append(append(dst, head...), `"parts":[`...), ""
-	appendParts := func(parts sdk.ContentParts) (err error) {
-		for _, part := range parts {
-			if dst, err = dialect.AppendPart(append(dst, separator...), part); err != nil {
-				return err
-			}
-			if dst, err = o.spill(dst); err != nil {
-				return err
-			}
-			separator = ","
-		}
-		return nil
-	}
-	for i := 0; i < len(parts) && err == nil; i++ {
-		s := spanOf(parts[i : i+1])
-		if s == nil {
-			err = appendParts(parts[i : i+1])
-			continue
-		}
-		err = o.events(s, func(event sdk.Event) error {
-			if task, ok := event.(*sdk.Task); ok && s.index != ownMessage {
-				return appendParts(task.Artifacts[s.index].Parts)
-			} else if update, ok := event.(*sdk.TaskArtifactUpdateEvent); ok && update.Artifact.ID == artifact.ID {
-				return appendParts(update.Artifact.Parts)
-			}
-			return nil
-		})
-	}
-	return append(dst, tail...), err
 }

@@ -1,8 +1,10 @@
 package tasklog
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
@@ -20,7 +22,8 @@ type Snapshot struct {
 	// Folded is set when the head cannot serve: it has spilled a wanted section, or has
 	// moved on since the moment wanted.
 	Folded *sdk.Task
-	// outline is set if Folded has spans of the log in place of some content.
+	// outline is set if Folded was read from the store. It may then have bundles, and spans of the
+	// log, in place of some content.
 	outline *outline
 }
 
@@ -53,11 +56,27 @@ func (s *Snapshot) NeedsLog() bool {
 }
 
 // Complete reads what the head lacks, after which the snapshot needs no store.
-func (s *Snapshot) Complete(ctx context.Context, database *db.DB) (err error) {
-	if s.NeedsLog() {
-		s.Folded, err = Fold(ctx, database, s.head.ID, s.At)
+func (s *Snapshot) Complete(ctx context.Context, database *db.DB) error {
+	if !s.NeedsLog() {
+		return nil
 	}
-	return goneAsNotFound(err)
+	return goneAsNotFound(s.fold(&outline{ctx: ctx, database: database}, math.MaxInt))
+}
+
+// SnapshotAt returns a task as it was at a position, for a push. It gives the same bytes whatever
+// has happened to the task since, or [ErrLogGone].
+func SnapshotAt(ctx context.Context, database *db.DB, taskID string, at Position) (*Snapshot, error) {
+	// The start of a log is usually in memory, and quicker to fold than the head is to read.
+	const fewSegments = 4
+	s := &Snapshot{head: &Task{ID: taskID}, At: at}
+	if at.Segment() > fewSegments {
+		head, err := Heads.Read(ctx, database, db.AgentOf(taskID), taskID)
+		if err != nil {
+			return nil, err
+		}
+		s.head = cmp.Or(head, s.head)
+	}
+	return s, s.fold(&outline{ctx: ctx, database: database}, math.MaxInt)
 }
 
 func goneAsNotFound(err error) error {
@@ -69,22 +88,31 @@ func goneAsNotFound(err error) error {
 
 // Task returns the snapshot in the SDK's types.
 func (s *Snapshot) Task() (*sdk.Task, error) {
-	var task sdk.Task
+	task, err := s.viewed()
+	if err != nil || s.outline == nil {
+		return &task, err
+	}
+	whole, err := unbundleTask(task)
+	if err != nil {
+		return nil, damaged(s.head.ID, err)
+	}
+	return whole, nil
+}
+
+// viewed returns what the view shows of the task, with any bundles and spans still in it.
+func (s *Snapshot) viewed() (task sdk.Task, err error) {
 	if s.Folded != nil {
 		task = *s.Folded
 	} else {
-		var err error
-		if task, err = s.head.Summary.decode(s.head.TaskInfo(), s.View.sections()); err != nil {
-			return nil, err
-		}
+		task, err = s.head.Summary.decode(s.head.TaskInfo(), s.View.sections())
 	}
 	if s.View.NoArtifacts {
 		task.Artifacts = nil
 	}
-	if length := s.View.HistoryLength; length != nil && *length < len(task.History) {
-		task.History = task.History[len(task.History)-max(*length, 0):]
+	if length := s.View.HistoryLength; length != nil {
+		task.History = lastMessages(task.History, *length)
 	}
-	return &task, nil
+	return task, err
 }
 
 // AppendJSON appends the Task. In 1.0 it splices the stored bytes in where it can.
@@ -92,14 +120,14 @@ func (s *Snapshot) AppendJSON(dst []byte, dialect wire.Dialect) ([]byte, error) 
 	stored, wanted := &s.head.Summary, s.View.sections()
 	trimmed := wanted&historySection != 0 && s.View.HistoryLength != nil && *s.View.HistoryLength < stored.Messages
 	if dialect != wire.V1 || s.Folded != nil || trimmed {
-		task, err := s.Task()
+		task, err := s.viewed()
 		if err != nil {
 			return dst, err
 		}
 		if s.outline != nil {
-			return s.outline.appendTask(dst, dialect, *task)
+			return s.outline.appendTask(dst, dialect, task)
 		}
-		return dialect.AppendTask(dst, task)
+		return dialect.AppendTask(dst, &task)
 	}
 	dst = wire.AppendString(append(dst, `{"id":`...), string(s.head.TaskInfo().TaskID))
 	dst = wire.AppendString(append(dst, `,"contextId":`...), s.head.ContextID)

@@ -9,8 +9,13 @@ import (
 	"github.com/a2apush/a2apush/internal/wire"
 )
 
-// sectionBytes is the most that the head holds of one section.
-const sectionBytes = 4 << 10
+const (
+	// sectionBytes is the most that the head holds of one section.
+	sectionBytes = 4 << 10
+	// streamedBytes is the most that it holds of artifacts that come in chunks, since each chunk
+	// would decode and rewrite all those before it.
+	streamedBytes = 512
+)
 
 // sections is a set of the four parts of a task.
 type sections uint8
@@ -57,6 +62,7 @@ func (s *summary) decode(info sdk.TaskInfo, wanted sections) (task sdk.Task, err
 // apply adds events, and returns the last status that they set, or nil.
 func (s *summary) apply(info sdk.TaskInfo, entries []Entry) (status *sdk.TaskStatus, err error) {
 	var touched sections
+	streamed := false
 	for _, entry := range entries {
 		switch e := entry.Event.(type) {
 		case *sdk.Task:
@@ -70,6 +76,7 @@ func (s *summary) apply(info sdk.TaskInfo, entries []Entry) (status *sdk.TaskSta
 			status = &e.Status
 		case *sdk.TaskArtifactUpdateEvent:
 			touched |= artifactsSection
+			streamed = streamed || e.Append
 		case *sdk.Message:
 			touched |= statusSection | historySection
 		}
@@ -82,7 +89,11 @@ func (s *summary) apply(info sdk.TaskInfo, entries []Entry) (status *sdk.TaskSta
 	for _, entry := range entries {
 		f.apply(entry.Event)
 	}
-	return status, s.encode(&f.task, touched)
+	err = s.encode(&f.task, touched)
+	if streamed && len(s.Artifacts) > streamedBytes {
+		s.Artifacts, s.Spilled = nil, s.Spilled|artifactsSection
+	}
+	return status, err
 }
 
 func (s *summary) encode(task *sdk.Task, touched sections) (err error) {

@@ -56,6 +56,8 @@ type Task struct {
 	LastLarge uint64 `cbor:"21,keyasint,omitempty"`
 	// Founder is set, before the first event, if this server made the context's id for this task.
 	Founder bool `cbor:"22,keyasint,omitempty"`
+
+	Checkpoints stack `cbor:"23,keyasint,omitzero"`
 }
 
 // Execution is what a hosted task's head knows of the executor's work.
@@ -143,6 +145,7 @@ func (t *Task) AppendEntries(tx *db.Tx, entries []Entry) error {
 	}
 	t.Stored = tx.Now().UnixMilli()
 	t.writeSegment(tx, entries)
+	t.extendTail(tx, entries)
 	t.refile(tx, filed)
 	t.Save(tx)
 	return nil
@@ -184,13 +187,16 @@ func RemoveRetired(tx *db.Tx, id string) {
 	task.Remove(tx)
 }
 
-// Remove deletes the task with its log and its webhooks.
+// Remove deletes the task with its log, its checkpoints and its webhooks.
 func (t *Task) Remove(tx *db.Tx) {
 	for _, hook := range t.Webhooks {
 		push.Remove(tx, hook.WebhookID)
 	}
 	for segment := range t.End.Segment() {
 		tx.Delete(segmentName(t.ID, segment+1))
+	}
+	for _, name := range t.checkpointNames(1) {
+		tx.Delete(name)
 	}
 	Heads.Delete(tx, t.ID)
 }
