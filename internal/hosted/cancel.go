@@ -49,7 +49,7 @@ func (h *host) Cancel(ctx context.Context, caller *auth.Caller, task *tasklog.Ta
 	ctx = executorScope(ctx, execCtx, notes)
 	err = h.guard(task.ID, func() error { return h.publishCancellation(ctx, task, execCtx) })
 	if err != nil && task.Execution.Running {
-		_ = amend(context.WithoutCancel(ctx), func(e *tasklog.Execution) { e.Canceling = false }) // the caller hears of err
+		_ = amend(context.WithoutCancel(ctx), func(e *tasklog.Execution) { e.Canceling, e.Trace = false, task.Execution.Trace }) // the caller hears of err
 	}
 	h.cleanUp(ctx, execCtx, notes, nil, err)
 	return err

@@ -9,8 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2apb/v1"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
@@ -135,6 +137,26 @@ func TestEachRequestToATaskCarriesItsOwnTrace(t *testing.T) {
 	assert.Equal(t, "a later webhook's first push", traceIn(late.Next().Header), second)
 	client.Call("CancelTask", fmt.Sprintf(`{"id":%q}`, id), "traceparent", first).Must()
 	assert.Equal(t, "the cancel's push", tracesUntil(hook, "canceled"), []string{first})
+}
+
+func TestARefusedCancelLeavesTheTaskInItsTrace(t *testing.T) {
+	t.Parallel()
+	refused, hook, seen := make(chan struct{}), servertest.NewWebhook(t), make(chan string, 1)
+	server := servertest.Start(t, a2apush.Options{PushEvents: "final", Executor: agents.Plays{
+		OnExecute: func(turn agents.Turn) {
+			seen <- trace.SpanContextFromContext(turn.Ctx).TraceID().String()
+			turn.Status(sdk.TaskStateWorking, "")
+			<-refused
+			turn.Status(sdk.TaskStateCompleted, "")
+		},
+		OnCancel: func(turn agents.Turn) { turn.Yield(nil, sdk.ErrTaskNotCancelable) },
+	}})
+	client := server.A2A(t, server.NewAgent("caller").Token, servertest.V1)
+	id := client.Send(servertest.Saying{Text: "hello", NoWait: true, Webhook: hook.URL}, "traceparent", first).TaskID()
+	assert.Equal(t, "the executor's trace", <-seen, traceID)
+	assert.Equal(t, "the cancel's code", client.Call("CancelTask", fmt.Sprintf(`{"id":%q}`, id), "traceparent", second).Code(), -32002)
+	close(refused)
+	assert.Equal(t, "the result", traceIn(hook.Next().Header), first)
 }
 
 func TestATraceOutlivesItsNode(t *testing.T) {
