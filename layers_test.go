@@ -33,7 +33,7 @@ var layers = [][]string{
 	{"internal/jobs", "internal/migrate", "internal/backup"},
 	{"internal/db", "internal/egress", "internal/wire"},
 	{"redisstore", "internal/embedded", "internal/tracing"},
-	{"store"},
+	{"store", "internal/shares"},
 	{"conformance"},
 }
 

@@ -13,8 +13,8 @@ import (
 // All agents and nodes share these budgets for each host, so that nobody can aim the server
 // at a third party.
 var (
-	failedChallenges = limits.Window{Name: "challenges", Limit: 120, Per: time.Hour, What: "120 failed challenges an hour for one host"}
-	unprovenAttempts = limits.Window{Name: "attempts", Limit: 120, Per: time.Hour, What: "120 attempts an hour at a host that has accepted none"}
+	failedChallenges = limits.SharedWindow{Name: "challenges", Limit: 120, Per: time.Hour, What: "120 failed challenges an hour for one host"}
+	unprovenAttempts = limits.SharedWindow{Name: "attempts", Limit: 120, Per: time.Hour, What: "120 attempts an hour at a host that has accepted none"}
 )
 
 const (
@@ -49,18 +49,28 @@ func (p *Pusher) withinBudget(ctx context.Context, to *recipient) error {
 	if to.proven {
 		return nil
 	}
+	taker := to.profile.taker(ctx, to.agentID)
 	err := p.db.Update(ctx, limits.HostOwner(to.target.Host), func(tx *db.Tx) error {
 		tx.AllowWhenFull()
 		to.proven = acceptances.Get(tx, "") != nil
 		if to.proven {
 			return nil
 		}
-		return unprovenAttempts.Take(tx)
+		return unprovenAttempts.Take(tx, taker)
 	})
 	if to.proven && err == nil {
 		p.accepted.Add(to.target.Host, time.Now())
 	}
 	return err
+}
+
+// refund gives back uses of an owner's windows. If the store fails, they stay counted.
+func (p *Pusher) refund(ctx context.Context, owner string, undo func(*db.Tx)) {
+	_ = p.db.Update(ctx, owner, func(tx *db.Tx) error {
+		tx.AllowWhenFull()
+		undo(tx)
+		return nil
+	})
 }
 
 // markAccepted lifts the budget of attempts for a retention period. If it cannot be stored,

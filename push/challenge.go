@@ -6,7 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"mime"
 	"net/http"
 	"time"
@@ -14,12 +14,14 @@ import (
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/delivery"
 	"github.com/a2apush/a2apush/internal/egress"
-	"github.com/a2apush/a2apush/internal/limits"
 	"github.com/a2apush/a2apush/push/signature"
 )
 
 // challengeLifetime is how long after a webhook was set its handshake can still verify it.
 const challengeLifetime = 10 * time.Minute
+
+// roomPause is how often a challenge asks whether this node has room for it.
+const roomPause = 50 * time.Millisecond
 
 type challengeBody struct {
 	Type      string `json:"type"`
@@ -27,51 +29,16 @@ type challengeBody struct {
 	TaskID    string `json:"task_id,omitempty"`
 }
 
-// admitChallenge counts a challenge against its limits, or refuses it with nothing counted.
-func (p *Pusher) admitChallenge(ctx context.Context, draft *Draft) error {
-	hourly := func(limit int, whose string) limits.Window {
-		return limits.Window{Name: "handshakes", Limit: limit, Per: time.Hour, What: fmt.Sprintf("%d handshakes an hour for one %s", limit, whose)}
-	}
-	perAgent := hourly(draft.profile.HandshakesPerAgent, "registration")
-	perHost := hourly(draft.profile.HandshakesPerHost, "webhook host")
-	if perAgent.Limit > 0 {
-		if err := p.db.Update(ctx, draft.config.AgentID, perAgent.Take); err != nil {
-			return err
-		}
-	}
-	exempt := p.exempt(ctx, draft.target)
-	err := p.db.Update(ctx, limits.HostOwner(draft.target.Host), func(tx *db.Tx) error {
-		if perHost.Limit > 0 {
-			if err := perHost.Take(tx); err != nil {
-				return err
-			}
-		}
-		if exempt {
-			return nil
-		}
-		return failedChallenges.Take(tx) // refunded if it passes
-	})
-	if err != nil && perAgent.Limit > 0 {
-		_ = p.db.Update(ctx, draft.config.AgentID, func(tx *db.Tx) error { // at worst the use stays counted
-			perAgent.Refund(tx)
-			return nil
-		})
-	}
-	return err
-}
-
 func (p *Pusher) echo(ctx context.Context, draft *Draft) error {
 	if err := p.admitChallenge(ctx, draft); err != nil {
 		return err
 	}
-	if failure := p.challenge(ctx, draft, challengeBody{Type: signature.TypeDigitChallenge}, judgeEcho); failure != nil {
-		return failure
-	}
-	return nil
+	return p.challenge(ctx, draft, challengeBody{Type: signature.TypeDigitChallenge}, judgeEcho)
 }
 
 // Confirm runs the [Handshake] of a webhook that was installed from draft, and returns the
-// webhook as the handshake leaves it. With any other challenge it returns installed.
+// webhook as the handshake leaves it. With any other challenge it returns installed. If this node
+// has no room to send the handshake, it fails with a [*limits.Error] and the webhook stays unverified.
 func (p *Pusher) Confirm(ctx context.Context, draft *Draft, installed *Webhook) (*Webhook, error) {
 	if draft.profile.Challenge != Handshake {
 		return installed, nil
@@ -79,8 +46,12 @@ func (p *Pusher) Confirm(ctx context.Context, draft *Draft, installed *Webhook) 
 	ctx = context.WithoutCancel(ctx) // The webhook is saved, so a caller that hangs up must not leave it half set.
 	result := *installed
 	body := challengeBody{Type: signature.TypeWebhookVerify, TaskID: cmp.Or(draft.config.Alias, draft.config.TaskID)}
-	failure := p.challenge(ctx, draft, body, judgeHandshake)
-	err := p.db.Update(ctx, draft.config.AgentID, func(tx *db.Tx) error {
+	err := p.challenge(ctx, draft, body, judgeHandshake)
+	failure, failed := errors.AsType[*delivery.ChallengeError](err)
+	if err != nil && !failed {
+		return installed, err
+	}
+	err = p.db.Update(ctx, draft.config.AgentID, func(tx *db.Tx) error {
 		w := Get(tx, installed.ID)
 		if w == nil || w.Revision != draft.revision || tx.Now().Sub(draft.made) > challengeLifetime {
 			result = *installed
@@ -100,7 +71,8 @@ func (p *Pusher) Confirm(ctx context.Context, draft *Draft, installed *Webhook) 
 	return &result, err
 }
 
-func (p *Pusher) challenge(ctx context.Context, draft *Draft, body challengeBody, judge func(egress.Response, string) *delivery.ChallengeError) *delivery.ChallengeError {
+// challenge sends a challenge that has been admitted. It fails with a [*delivery.ChallengeError] or errNoRoom.
+func (p *Pusher) challenge(ctx context.Context, draft *Draft, body challengeBody, judge func(egress.Response, string) *delivery.ChallengeError) error {
 	nonce := make([]byte, 32)
 	_, _ = rand.Read(nonce) // it never fails
 	body.Challenge = base64.RawURLEncoding.EncodeToString(nonce)
@@ -111,15 +83,33 @@ func (p *Pusher) challenge(ctx context.Context, draft *Draft, body challengeBody
 		profile: draft.profile, target: draft.target, endpoint: draft.endpoint,
 		agentID: config.AgentID, taskID: cmp.Or(config.Alias, config.TaskID), token: config.Token, scheme: config.Scheme, credentials: config.Credentials,
 	}
-	response, reason, detail := p.post(ctx, &to, Event{ID: db.NewID("evt", config.AgentID, p.db.Now()), Legacy: true}, encoded, new(int))
+	var response egress.Response
+	var detail string
+	reason, event := delivery.Overloaded, Event{ID: db.NewID("evt", config.AgentID, p.db.Now()), Legacy: true}
+	// Nothing retries a challenge later, so it waits a while for room.
+	for began, in := time.Now(), lanesOf(&to, classOf(draft.counted.taker, false)); ; time.Sleep(min(roomPause, draft.profile.Timeout)) {
+		if p.inFlight.acquire(in, p.options.Egress.Capacity()) {
+			response, reason, detail = p.post(ctx, &to, event, encoded, new(int))
+			p.inFlight.release(in)
+		}
+		if reason != delivery.Overloaded {
+			break
+		}
+		if ctx.Err() != nil || time.Since(began) > draft.profile.Timeout {
+			p.refundChallenge(context.WithoutCancel(ctx), draft)
+			return errNoRoom
+		}
+	}
 	if reason != "" {
 		return &delivery.ChallengeError{Reason: reason, Detail: detail}
 	}
-	failure := judge(response, body.Challenge)
-	if failure == nil && !p.exempt(ctx, draft.target) {
-		p.markAccepted(ctx, draft.target.Host, failedChallenges.Refund)
+	if failure := judge(response, body.Challenge); failure != nil {
+		return failure
 	}
-	return failure
+	if !p.exempt(ctx, draft.target) {
+		p.markAccepted(ctx, draft.target.Host, func(tx *db.Tx) { failedChallenges.Refund(tx, draft.counted.taker) })
+	}
+	return nil
 }
 
 func judgeHandshake(response egress.Response, challenge string) *delivery.ChallengeError {

@@ -48,6 +48,7 @@ type Draft struct {
 	sealed   []byte
 	revision uint64
 	made     time.Time
+	counted  challengeLimits
 }
 
 // Check applies the rules that need neither the network nor the store, and returns the

@@ -8,6 +8,7 @@ import (
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/delivery"
 	"github.com/a2apush/a2apush/internal/jobs"
+	"github.com/a2apush/a2apush/internal/limits"
 	"github.com/a2apush/a2apush/store"
 )
 
@@ -91,12 +92,12 @@ func (p *Pusher) deliver(ctx context.Context, lease *jobs.Lease, b *batch) outco
 	}
 	// A webhook counts as failing until it has caught up. Otherwise the end of an outage would
 	// start every backlog at once, and swamp the host that has just come back.
-	release, ok := p.inFlight.acquire(to.target, to.agentID, w.FailingSince != 0 || b.events[0].At < w.LastFailure)
-	if !ok {
+	in := lanesOf(to, classOf(to.profile.taker(ctx, to.agentID), w.FailingSince != 0 || b.events[0].At < w.LastFailure))
+	if !p.inFlight.acquire(in, p.options.Egress.Capacity()) {
 		done.wait = forLimit
 		return done
 	}
-	defer release()
+	defer p.inFlight.release(in)
 	// Free the scheduler's slot only now, so that webhooks past a limit cannot pile up in memory.
 	lease.Detach()
 
@@ -140,6 +141,11 @@ func (p *Pusher) attempt(ctx context.Context, to *recipient, event Event, number
 	if attempt.Status == 0 && ctx.Err() != nil {
 		return false // This node is stopping, which is not the receiver's failure.
 	}
+	if attempt.Reason == delivery.Overloaded {
+		p.putOff(ctx, to, attempt.Detail)
+		done.wait = forLimit
+		return false
+	}
 	if observe := p.options.Observe; observe != nil {
 		observe(delivery.Observation{Profile: w.Profile, Reason: attempt.Reason, Took: attempt.Took, Lag: p.db.Now().Sub(time.UnixMilli(event.At))})
 	}
@@ -152,6 +158,15 @@ func (p *Pusher) attempt(ctx context.Context, to *recipient, event Event, number
 		done.judge(to, event, body, attempt.Reason)
 	}
 	return attempt.Reason == ""
+}
+
+// putOff undoes an attempt that this node lacked the means for, so that it costs the webhook nothing.
+func (p *Pusher) putOff(ctx context.Context, to *recipient, detail string) {
+	p.db.Logger().Warn("deliveries are put off: this node is overloaded", "detail", detail)
+	if !to.proven {
+		taker := to.profile.taker(ctx, to.agentID)
+		p.refund(ctx, limits.HostOwner(to.target.Host), func(tx *db.Tx) { unprovenAttempts.Refund(tx, taker) })
+	}
 }
 
 // record adds an attempt to the outcome, and logs it if it failed. The URL stays out of the log,

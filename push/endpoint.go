@@ -49,10 +49,7 @@ func (p *Pusher) Vet(ctx context.Context, profile *Profile, agentID string, endp
 	if err := p.admitChallenge(ctx, draft); err != nil {
 		return err
 	}
-	if failure := p.challenge(ctx, draft, challengeBody{Type: signature.TypeWebhookVerify}, judgeHandshake); failure != nil {
-		return failure
-	}
-	return nil
+	return p.challenge(ctx, draft, challengeBody{Type: signature.TypeWebhookVerify}, judgeHandshake)
 }
 
 // Test sends an endpoint one signed push about a task that does not exist, and stores nothing. It
@@ -65,6 +62,11 @@ func (p *Pusher) Test(ctx context.Context, profile *Profile, agentID string, end
 		return delivery.Attempt{Reason: reason, Detail: detail}, nil
 	}
 	to.test = true
+	in := lanesOf(to, healthy)
+	if !p.inFlight.acquire(in, p.options.Egress.Capacity()) {
+		return delivery.Attempt{}, errNoRoom
+	}
+	defer p.inFlight.release(in)
 	for {
 		if err := p.withinBudget(ctx, to); err != nil {
 			return delivery.Attempt{}, err

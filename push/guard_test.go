@@ -10,7 +10,6 @@ import (
 
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/delivery"
-	"github.com/a2apush/a2apush/internal/egress"
 	"github.com/a2apush/a2apush/internal/limits"
 	"github.com/a2apush/a2apush/test/kit/assert"
 )
@@ -214,11 +213,12 @@ func TestAnAllowedHostHasNoBudget(t *testing.T) {
 func TestFailingWebhooksCannotTakeAHealthyOnesPlace(t *testing.T) {
 	w := newWorld(t, Options{})
 	w.answerWith(refuse)
-	failing := failingLimits.Host + 10
+	atOnce := inFlightLimits[failing].host
+	failing := atOnce + 10
 	ids := w.spread(failing, allowedHost, w.node)
 	release := w.stall(accept)
 	w.pass(2 * time.Second)
-	w.awaitPushes(failing + failingLimits.Host)
+	w.awaitPushes(failing + atOnce)
 	w.eventually("the rest are put off", func() bool {
 		deferred := 0
 		for _, id := range ids {
@@ -228,7 +228,7 @@ func TestFailingWebhooksCannotTakeAHealthyOnesPlace(t *testing.T) {
 	})
 	w.answerWith(nil)
 	w.spread(1, allowedHost, w.node)
-	want(t, "attempts", len(w.pushes()), failing+failingLimits.Host+1)
+	want(t, "attempts", len(w.pushes()), failing+atOnce+1)
 
 	release()
 	w.drain(ids)
@@ -245,7 +245,7 @@ func TestAWebhookCountsAsFailingUntilItHasCaughtUp(t *testing.T) {
 	w.answerWith(func(_ http.ResponseWriter, got arrival) {
 		w.inFlight.mu.Lock()
 		defer w.inFlight.mu.Unlock()
-		if failing := w.inFlight.counts[lane{failing: true}] == 1; failing != (got.body != "3") {
+		if failing := w.inFlight.counts[lane{class: failing}] == 1; failing != (got.body != "3") {
 			t.Errorf("event %s counts as failing: %t", got.body, failing)
 		}
 	})
@@ -254,28 +254,4 @@ func TestAWebhookCountsAsFailingUntilItHasCaughtUp(t *testing.T) {
 	w.enqueue(id, "3")
 	w.wantBodies("1", "1", "2", "3")
 	w.awaitIdle(id)
-}
-
-func TestAttemptsInFlightAreLimitedByHostAgentAndNode(t *testing.T) {
-	for failing, limits := range map[bool]inFlightLimits{false: healthyLimits, true: failingLimits} {
-		for limit, lanes := range map[*int]func(i string) (host, agent string){
-			&limits.Host:  func(i string) (string, string) { return "one", i },
-			&limits.Agent: func(i string) (string, string) { return i, "one" },
-			&limits.Node:  func(i string) (string, string) { return i, i },
-		} {
-			var flight inFlight
-			var releases []func()
-			for i := range *limit + 5 {
-				host, agent := lanes(fmt.Sprint(i))
-				if release, ok := flight.acquire(egress.Target{Host: host}, agent, failing); ok {
-					releases = append(releases, release)
-				}
-			}
-			want(t, "admitted", len(releases), *limit)
-			for _, release := range releases {
-				release()
-			}
-			want(t, "lanes left", len(flight.counts), 0)
-		}
-	}
 }

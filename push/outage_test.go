@@ -11,7 +11,8 @@ import (
 func TestWebhooksThatAHangingHostPutsOffWaitForItsProbes(t *testing.T) {
 	w := newWorld(t, Options{})
 	const surplus = 20
-	ids := make([]string, failingLimits.Host+surplus)
+	atOnce := inFlightLimits[failing].host * hostTimes / (hostTimes + 1)
+	ids := make([]string, atOnce+surplus)
 	for i := range ids {
 		ids[i] = w.newWebhook("hosted")
 	}
@@ -42,14 +43,14 @@ func TestWebhooksThatAHangingHostPutsOffWaitForItsProbes(t *testing.T) {
 	// The first retry is put off, the second joins the list, and by the third a crowd is on it.
 	for range 3 {
 		w.pass(1100 * time.Millisecond)
-		w.awaitPushes(len(ids) + failingLimits.Host)
+		w.awaitPushes(len(ids) + atOnce)
 		awaitCount("the surplus is put off", surplus, waitsFor(0))
 	}
 	awaitCount("the surplus has stopped retrying", surplus, waitsFor(time.Minute))
 
 	comeBack()
 	idle := func(webhook *Webhook) bool { return !webhook.leased() }
-	awaitCount("the retries get through", failingLimits.Host, idle)
+	awaitCount("the retries get through", atOnce, idle)
 	w.pass(probeSpread / crowd)
 	awaitCount("a probe brings the surplus back", len(ids), idle)
 	want(t, "attempts", len(w.pushes()), 2*len(ids))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/delivery"
+	"github.com/a2apush/a2apush/internal/limits"
 )
 
 // Profile is everything that differs between kinds of webhook.
@@ -42,12 +43,18 @@ type Profile struct {
 	// Events is what a webhook gets unless an endpoint says otherwise.
 	Events delivery.Events
 
+	// Approved reports whether an agent is approved. It is nil if only approved agents have such webhooks.
+	Approved func(ctx context.Context, agentID string) bool
 	// Gate is asked before each batch. Nil always sends.
 	Gate func(tx *db.Tx, webhook *Webhook) Verdict
 	// Render gives the body of an event that has only a Ref: the same bytes every time.
 	Render func(ctx context.Context, webhook *Webhook, event Event) ([]byte, error)
 	// Shorten gives a small body with only the state that a larger one holds, or nil if it holds none.
 	Shorten func(event Event, body []byte) []byte
+}
+
+func (p *Profile) taker(ctx context.Context, agentID string) limits.Taker {
+	return limits.Taker{AgentID: agentID, Stranger: p.Approved != nil && !p.Approved(ctx, agentID)}
 }
 
 // Challenge is how an endpoint shows that it wants deliveries.

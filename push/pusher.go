@@ -37,6 +37,7 @@ type Sender interface {
 	Check(url string) (egress.Target, error)
 	Vet(ctx context.Context, target egress.Target) (allowed bool, err error)
 	Do(ctx context.Context, request egress.Request) (egress.Response, error)
+	Capacity() int
 }
 
 // Options are what a [Pusher] works with.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/a2apush/a2apush/a2a"
 	"github.com/a2apush/a2apush/internal/credentials"
+	"github.com/a2apush/a2apush/internal/limits"
 )
 
 // phase is how far an invocation has come. It only moves forward.
@@ -147,6 +148,9 @@ func (in *invocation) warn(message string, err error) {
 // refusal turns a failed request into the caller's error. The upstream's text is passed on, with
 // our ids in place of its own, only if the request was at fault. Other text goes to the log.
 func (in *invocation) refusal(err error) error {
+	if limit, ok := errors.AsType[*limits.Error](err); ok {
+		return limit
+	}
 	if refusal := credentialRefusal(err); refusal != nil && in.visit.Attended {
 		return refusal
 	}

@@ -26,7 +26,12 @@ func (in *invocation) send() error {
 	if err != nil {
 		return err
 	}
-	call := func(ctx context.Context) iter.Seq[answer] { return in.discovery.call(ctx, known, req) }
+	held, err := in.takeSlot(known.preferred())
+	if err != nil {
+		return in.refuseMessage(err)
+	}
+	defer held()
+	call := func(ctx context.Context) iter.Seq[answer] { return held.during(in.discovery.call(ctx, known, req)) }
 	if in.task.StoredTask == nil {
 		return in.start(call, marker)
 	}

@@ -20,7 +20,11 @@ func (s *subscription) open(in *invocation) {
 		return
 	}
 	to, req := known.preferred(), request{op: opSubscribe, task: in.note.Task}
-	s.stream = startFeed(in.ctx, func(ctx context.Context) iter.Seq[answer] { return to.binding.call(ctx, to, req) })
+	held, err := in.takeSlot(to)
+	if err != nil {
+		return // The task is polled until its agent has room again.
+	}
+	s.stream = startFeed(in.ctx, func(ctx context.Context) iter.Seq[answer] { return held.during(to.binding.call(ctx, to, req)) })
 }
 
 func (s *subscription) close() {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -18,6 +17,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+
+	"github.com/a2apush/a2apush/internal/shares"
 )
 
 const connectTimeout = 10 * time.Second
@@ -38,6 +39,8 @@ type upstream struct {
 	log            *slog.Logger
 	bindings       [3]binding // by protocol
 	deviations     sync.Map   // Its keys are the wire.Deviation values seen so far.
+	// multiplexes is set if the last answer came over HTTP/2, where calls share their connections.
+	multiplexes atomic.Bool
 }
 
 func newUpstream(options Options) (*upstream, error) {
@@ -83,11 +86,11 @@ func newUpstream(options Options) (*upstream, error) {
 func newTransport() *http.Transport {
 	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		DialContext:         dial,
 		TLSHandshakeTimeout: connectTimeout,
 		ForceAttemptHTTP2:   true,
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
-		MaxIdleConnsPerHost: 256,
+		MaxIdleConnsPerHost: min(256, shares.Descriptors()/16),
 		// Node and Uvicorn close an idle connection after five seconds. A message written at
 		// that moment would have an unknown outcome.
 		IdleConnTimeout: 4 * time.Second,
@@ -122,6 +125,7 @@ func (u *upstream) request(ctx context.Context, method string, target *url.URL, 
 	response, err := u.client.Do(request)
 	switch {
 	case err == nil:
+		u.multiplexes.Store(response.ProtoMajor == 2)
 		return response, nil
 	case connecting.Load():
 		return nil, fmt.Errorf("%w: %w", errUnreachable, withoutURL(err))

@@ -44,7 +44,7 @@ func (c Chain) Caller(r *http.Request) (Caller, error) {
 			}
 			caller.Address = c.Proxies.ClientAddress(r)
 			if err == nil && caller.Standing == Approved {
-				limits.Prove(r.Context())
+				err = limits.Occupy(r.Context(), caller.AgentID)
 			}
 			return caller, err
 		}

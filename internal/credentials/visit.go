@@ -20,6 +20,8 @@ const retryEvery = time.Minute
 
 // Visit is on whose behalf the relay calls an upstream. The zero value is the server itself.
 type Visit struct {
+	// AgentID is the agent whose task it is.
+	AgentID string
 	// Identify returns the headers that say who calls. It may be nil.
 	Identify func(audience string) (http.Header, error)
 	// Forwards is set if the caller's credential is passed on, so that the upstream tells callers apart.

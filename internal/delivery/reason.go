@@ -20,6 +20,7 @@ const (
 	Timeout             = Reason(egress.Timeout)
 	Network             = Reason(egress.Network)
 	BadHeader           = Reason(egress.BadHeader)
+	Overloaded          = Reason(egress.Overloaded)
 	NoEcho       Reason = "no_echo"
 	TooLarge     Reason = "too_large"
 	NotConfirmed Reason = "not_confirmed"

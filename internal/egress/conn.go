@@ -9,6 +9,8 @@ import (
 	"net/netip"
 	"os"
 	"time"
+
+	"github.com/a2apush/a2apush/internal/shares"
 )
 
 // origin is a URL's scheme, host and port.
@@ -102,13 +104,13 @@ func isBlank(data []byte) bool { return len(bytes.TrimLeft(data, "\r\n")) == 0 }
 // with [os.ErrDeadlineExceeded], which TLS survives. A real deadline in the past would not do,
 // because it fails a read without looking at what has arrived.
 type socket struct {
-	net.Conn
+	*shares.Conn
 	polling bool
 }
 
 func (s *socket) Read(buffer []byte) (int, error) {
 	if s.polling {
-		return readArrived(s.Conn, buffer)
+		return readArrived(s.Conn.Conn, buffer)
 	}
 	return s.Conn.Read(buffer)
 }

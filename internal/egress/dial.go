@@ -80,7 +80,10 @@ func (c *Client) open(ctx context.Context, r route) (*conn, error) {
 }
 
 func (c *Client) dialSocket(ctx context.Context, r route, address string) (*conn, error) {
-	dialed, err := c.dial(ctx, "tcp", address)
+	if err := c.takeSockets(1); err != nil {
+		return nil, err
+	}
+	dialed, err := c.sockets.Open(func() (net.Conn, error) { return c.dial(ctx, "tcp", address) })
 	if err != nil {
 		return nil, err
 	}
@@ -141,12 +144,12 @@ func (c *Client) dialFirst(ctx context.Context, to origin, addresses []netip.Add
 				return r.link, nil
 			}
 			failed++
-			// That this machine lacks an IP version is rarely the reason to report.
-			if cause == nil || errors.Is(cause, syscall.ENETUNREACH) || errors.Is(cause, syscall.EADDRNOTAVAIL) {
-				cause = r.err
-			}
+			cause = moreTelling(cause, r.err)
 		case <-stagger:
 		case <-ctx.Done():
+			if overloaded(cause, "") != nil {
+				return nil, cause
+			}
 			if c.proxy.carries(addresses[0]) {
 				return nil, &proxyError{ctx.Err()}
 			}
@@ -154,4 +157,16 @@ func (c *Client) dialFirst(ctx context.Context, to origin, addresses []netip.Add
 		}
 	}
 	return nil, cause
+}
+
+// moreTelling picks the failure to report of two addresses'. An address that this machine had no
+// socket for might have answered, and that it lacks an IP version is rarely the reason.
+func moreTelling(first, next error) error {
+	switch {
+	case overloaded(first, "") != nil:
+		return first
+	case first == nil, overloaded(next, "") != nil, errors.Is(first, syscall.ENETUNREACH), errors.Is(first, syscall.EADDRNOTAVAIL):
+		return next
+	}
+	return first
 }

@@ -8,10 +8,13 @@
 package egress
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"net"
+
+	"github.com/a2apush/a2apush/internal/shares"
 )
 
 // tlsSessions is how many hosts can resume a TLS session.
@@ -42,6 +45,8 @@ type Options struct {
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// RootCAs replaces the system's certificate authorities.
 	RootCAs *x509.CertPool
+	// Sockets are those that the client takes its share of. The default is the process's.
+	Sockets *shares.Sockets
 }
 
 // Client sends guarded requests. It is safe for concurrent use.
@@ -53,6 +58,7 @@ type Client struct {
 	sessions    tls.ClientSessionCache
 	lookups     lookups
 	pool        pool
+	sockets     *shares.Use
 	proxy       *proxy
 	own         func() []string
 	certificate *tls.Certificate
@@ -80,6 +86,7 @@ func New(options Options) (*Client, error) {
 		lookups:     lookups{byOrigin: map[origin]*lookup{}},
 		pool:        pool{byRoute: map[route][]*conn{}},
 		quirks:      newQuirks(),
+		sockets:     cmp.Or(options.Sockets, shares.Process()).NewUse(socketTimes),
 	}
 	if c.proxy, err = parseProxy(options.Proxy); err != nil {
 		return nil, err

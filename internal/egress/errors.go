@@ -22,6 +22,7 @@ const (
 	Timeout    Reason = "timeout"     // no answer came in time
 	Network    Reason = "network"     // DNS, the connection, TLS or HTTP failed
 	BadHeader  Reason = "bad_header"  // a header of the request cannot be sent
+	Overloaded Reason = "overloaded"  // this machine ran out of something, which says nothing of the receiver
 )
 
 // Error is the type of every error that a [Client] returns. It holds no path, query, header
@@ -50,9 +51,11 @@ func (c *Client) failure(ctx context.Context, step string, err error) *Error {
 	if _, proxied := errors.AsType[*proxyError](err); proxied {
 		step += " through the egress proxy"
 	}
-	switch {
+	switch shortage := overloaded(err, step); {
 	case c.life.Err() != nil, errors.Is(ctx.Err(), context.Canceled):
 		return canceled()
+	case shortage != nil:
+		return shortage
 	case ctx.Err() != nil, isTimeout(err):
 		return &Error{Reason: Timeout, Detail: "timed out while " + step}
 	case errors.As(err, new(certificateError)):

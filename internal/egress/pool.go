@@ -33,8 +33,18 @@ func (p *pool) take(r route) *conn {
 	return p.remove(r, len(idle)-1)
 }
 
-// release keeps a connection for later, at the cost of the oldest if there is no room.
-func (p *pool) release(c *conn) {
+// takeOldest returns the connection that has been idle longest, or nil.
+func (p *pool) takeOldest() *conn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.byAge.Len() == 0 {
+		return nil
+	}
+	return p.remove(p.oldest().route, 0)
+}
+
+// release keeps a connection for later, at the cost of the oldest if there are more than limit.
+func (p *pool) release(c *conn, limit int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c.idleSince, c.place = time.Now(), p.byAge.PushBack(c)
@@ -42,7 +52,7 @@ func (p *pool) release(c *conn) {
 	switch {
 	case len(p.byRoute[c.route]) > maxIdlePerRoute:
 		go p.remove(c.route, 0).Close()
-	case p.byAge.Len() > maxIdle:
+	case p.byAge.Len() > limit:
 		go p.remove(p.oldest().route, 0).Close()
 	}
 }

@@ -16,7 +16,7 @@ func TestIdleConnectionsAreBounded(t *testing.T) {
 			for i := range all {
 				socket, _ := net.Pipe()
 				all[i] = &conn{Conn: socket, route: route{origin: origin{host: hostOf(i)}}, forget: func() bool { closed[i] = true; return true }}
-				p.release(all[i])
+				p.release(all[i], maxIdle)
 			}
 			synctest.Wait()
 			if slices.Contains(closed[:10], false) || slices.Contains(closed[10:], true) {

@@ -42,7 +42,7 @@ func (c *Client) Vet(ctx context.Context, target Target) (allowed bool, err erro
 	}
 	v, err := c.resolve(ctx, &target, time.Now().Add(lookupTimeout))
 	var failed *Error
-	if errors.As(err, &failed) && target.unlessAllowed != nil && failed != target.unlessAllowed && failed.cause == nil {
+	if errors.As(err, &failed) && target.unlessAllowed != nil && failed != target.unlessAllowed && failed.cause == nil && failed.Reason != Overloaded {
 		return false, &Error{Reason: target.unlessAllowed.Reason, Detail: failed.Detail + ", so " + target.unlessAllowed.Detail}
 	}
 	if err == nil {
@@ -71,7 +71,7 @@ func (c *Client) resolve(ctx context.Context, t *Target, deadline time.Time) (ve
 		}
 	}
 	switch {
-	case l.err != nil && (l.err.Reason == Network || t.unlessAllowed == nil):
+	case l.err != nil && (l.err.Reason == Network || l.err.Reason == Overloaded || t.unlessAllowed == nil):
 		// After a failed lookup nobody knows whether the name is allowed, so nothing is refused.
 		return verdict{}, l.err
 	case t.unlessAllowed != nil && !l.verdict.allowed:
@@ -103,8 +103,10 @@ func (c *Client) runLookup(to origin, l *lookup) {
 	}
 	ctx, cancel := context.WithTimeout(c.life, timeout)
 	defer cancel()
-	answer, err := c.resolver.LookupNetIP(ctx, "ip", to.host)
+	answer, err := c.lookUp(ctx, to.host)
 	switch {
+	case overloaded(err, "") != nil:
+		l.err = c.lookupFailure(to.host, err)
 	case vouched && !slices.ContainsFunc(answer, func(address netip.Addr) bool { return classify(address) != public }):
 		l.verdict = verdict{addresses: []netip.Addr{resolvedByProxy}, allowed: true}
 		if ctx.Err() != nil {
@@ -127,11 +129,21 @@ func (c *Client) runLookup(to origin, l *lookup) {
 	}
 }
 
+func (c *Client) lookUp(ctx context.Context, name string) ([]netip.Addr, error) {
+	if err := c.takeSockets(socketsPerLookup); err != nil {
+		return nil, err
+	}
+	defer c.sockets.Release(socketsPerLookup)
+	return c.resolver.LookupNetIP(ctx, "ip", name)
+}
+
 func (c *Client) lookupFailure(name string, err error) *Error {
 	detail := "the DNS lookup of " + name + " failed"
-	switch {
+	switch shortage := overloaded(err, "looking up "+name); {
 	case c.life.Err() != nil, errors.Is(err, context.Canceled):
 		return canceled()
+	case shortage != nil:
+		return shortage
 	case err == nil, isNotFound(err):
 		detail = "DNS has no address for " + name
 	}

@@ -47,7 +47,7 @@ func (c *Client) Do(ctx context.Context, request Request) (Response, error) {
 		return Response{}, err
 	}
 	if err := request.renew(); err != nil {
-		c.pool.release(link)
+		c.keep(link)
 		return Response{}, err
 	}
 	response, _, err = c.exchange(ctx, link, w, &request, deadline)
@@ -86,7 +86,7 @@ func (c *Client) exchange(ctx context.Context, link *conn, w *wire, request *Req
 	}
 	reused, to := link.reused, link.route.origin
 	if reusable && !c.quirks.has(to, sendsSurplus) {
-		c.pool.release(link)
+		c.keep(link)
 	} else {
 		go link.Close()
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/a2apush/a2apush/internal/shares"
 	"github.com/a2apush/a2apush/store"
 )
 
@@ -163,6 +164,7 @@ func pebbleOptions(files vfs.FS, lock *pebble.Lock, logger *slog.Logger) *pebble
 		FormatMajorVersion:          pebbleFormat,
 		Merger:                      historyMerger,
 		CacheSize:                   blockCacheBytes,
+		MaxOpenFiles:                shares.StoreFiles(),
 		MemTableSize:                memTableBytes,
 		MemTableStopWritesThreshold: 3,
 		L0CompactionThreshold:       8,

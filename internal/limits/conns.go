@@ -4,11 +4,14 @@ import (
 	"container/list"
 	"context"
 	"crypto/tls"
+	"fmt"
 	"net"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/a2apush/a2apush/internal/shares"
 )
 
 const (
@@ -16,14 +19,19 @@ const (
 	maxUnproven = 384
 	// A connection is safe for this long, which is enough to send a request over most networks.
 	unprovenGrace = 500 * time.Millisecond
+	// socketTimes lets a listener have three quarters of the sockets that other uses leave.
+	socketTimes = 3
 )
 
 // Conns keeps a listener's connections within its share of the file descriptors, and those of
 // strangers few. Past either limit it closes the oldest stranger's, and then the connection that
-// has been idle longest. With none to close, new ones wait in the listen queue.
+// has been idle longest. With none to close, new ones wait in the listen queue. No agent's requests
+// can occupy all connections; see [Occupy].
 type Conns struct {
 	net.Listener
-	limit int
+	limit    int
+	sockets  *shares.Use
+	occupied shares.Agents
 
 	mu       sync.Mutex
 	open     int
@@ -40,12 +48,14 @@ type conn struct {
 	queue  *list.List
 	place  *list.Element
 	closed bool
+	// occupant is the agent that it counts for until it is idle again, or "".
+	occupant string
 }
 
 // LimitConns returns the listener with at most limit connections open. Serve it with an
 // [http.Server] that was given to [Conns.Watch].
 func LimitConns(listener net.Listener, limit int) *Conns {
-	return &Conns{Listener: listener, limit: limit}
+	return &Conns{Listener: listener, limit: limit, sockets: shares.Process().NewUse(socketTimes)}
 }
 
 // Accept implements [net.Listener].
@@ -54,7 +64,7 @@ func (c *Conns) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	for victim, full := c.victim(); full; victim, full = c.victim() {
+	for victim, admitted := c.admit(); !admitted; victim, admitted = c.admit() {
 		if victim != nil {
 			_ = victim.Close() // its client may have closed it first
 		} else {
@@ -64,24 +74,34 @@ func (c *Conns) Accept() (net.Conn, error) {
 	added := &conn{Conn: accepted, conns: c, since: time.Now()}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.open++
 	added.moveTo(&c.unproven)
 	return added, nil
 }
 
-func (c *Conns) victim() (victim *conn, full bool) {
+// admit counts a new connection if there is room. If not, it may name a connection to close.
+func (c *Conns) admit() (victim *conn, admitted bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.open < c.limit && c.unproven.Len() < maxUnproven {
-		return nil, false
+	tooManyStrangers := c.unproven.Len() >= maxUnproven
+	if !tooManyStrangers && c.open < c.limit && c.sockets.Take(1) {
+		c.open++
+		return nil, true
 	}
 	if oldest := c.unproven.Front(); oldest != nil && time.Since(oldest.Value.(*conn).since) > unprovenGrace {
-		return oldest.Value.(*conn), true
+		return oldest.Value.(*conn), false
 	}
-	if oldest := c.idle.Front(); oldest != nil && c.open >= c.limit {
-		return oldest.Value.(*conn), true
+	// Strangers that fill the listener make way in a moment, and must not cost agents their connections.
+	if oldest := c.idle.Front(); oldest != nil && !tooManyStrangers && c.idle.Len() > c.unproven.Len() {
+		return oldest.Value.(*conn), false
 	}
-	return nil, true
+	return nil, false
+}
+
+func (c *conn) vacate() {
+	if c.occupant != "" {
+		c.conns.occupied.Release(c.occupant)
+		c.occupant = ""
+	}
 }
 
 func (c *conn) moveTo(queue *list.List) {
@@ -99,6 +119,8 @@ func (c *conn) Close() error {
 	if !c.closed {
 		c.closed = true
 		c.conns.open--
+		defer c.conns.sockets.Release(1)
+		c.vacate()
 		c.moveTo(nil)
 	}
 	c.conns.mu.Unlock()
@@ -127,6 +149,7 @@ func (c *Conns) Watch(server *http.Server) {
 			defer c.mu.Unlock()
 			known.moveTo(nil)
 			if state == http.StateIdle {
+				known.vacate()
 				known.moveTo(&c.idle)
 			}
 		}
@@ -140,4 +163,27 @@ func Prove(ctx context.Context) {
 		defer known.conns.mu.Unlock()
 		known.moveTo(nil)
 	}
+}
+
+// Occupy is [Prove] for an approved agent. It also counts the connection as the agent's until it is
+// idle again, and refuses the request if the agent has its share of the listener's connections.
+func Occupy(ctx context.Context, agentID string) error {
+	known, ok := ctx.Value(connKey{}).(*conn)
+	if !ok {
+		return nil
+	}
+	Prove(ctx)
+	c := known.conns
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if known.occupant != "" || known.closed {
+		return nil
+	}
+	// Connections that are open stay usable when other uses have lowered the limit.
+	held, ok := c.occupied.Take(agentID, max(min(c.limit, c.sockets.Limit()), c.open))
+	if !ok {
+		return &Error{What: fmt.Sprintf("%d connections in use by one agent, its share of the server's file descriptors (ulimit -n)", held), RetryAfter: time.Second}
+	}
+	known.occupant = agentID
+	return nil
 }

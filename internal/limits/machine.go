@@ -2,7 +2,6 @@ package limits
 
 import (
 	"sync"
-	"syscall"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
@@ -15,10 +14,3 @@ var MachineMemory = sync.OnceValue(func() int64 {
 	}
 	return int64(bytes)
 })
-
-// Descriptors returns how many files the process may have open. Go has raised it to the hard limit.
-func Descriptors() int {
-	var limit syscall.Rlimit
-	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // it fails only for an unknown resource
-	return int(min(limit.Cur, 1<<30))
-}

@@ -71,7 +71,7 @@ func (u *Upstream) onBehalf(ctx context.Context, task *a2asrv.ExecutorContext, r
 func (u *Upstream) visitFor(ctx context.Context, task *a2asrv.ExecutorContext) (visit *credentials.Visit, err error) {
 	caller, id, kept := auth.CallerFrom(ctx), storedID(ctx), u.set.kept
 	visit = &credentials.Visit{
-		Identify: u.set.identifier(ctx, db.AgentOf(id), task.User.Name, caller.Name),
+		AgentID: db.AgentOf(id), Identify: u.set.identifier(ctx, db.AgentOf(id), task.User.Name, caller.Name),
 		Attended: caller.Credential != nil, Anonymous: caller.Anonymous, Activated: caller.Activated,
 	}
 	if !u.forwards() {

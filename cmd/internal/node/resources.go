@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 
 	"github.com/a2apush/a2apush/internal/limits"
+	"github.com/a2apush/a2apush/internal/shares"
 )
 
 // limitMemory has Go collect garbage harder as the process nears its cgroup's limit, unless the
@@ -19,7 +20,7 @@ func limitMemory() {
 // serveLimited serves a listener, whose connections get one part in so many of the file
 // descriptors. Callers then cannot take those that the store and the webhooks need.
 func serveLimited(server *http.Server, listener *Listener, parts int) error {
-	conns := limits.LimitConns(listener.Listener, limits.Descriptors()/parts)
+	conns := limits.LimitConns(listener.Listener, shares.Descriptors()/parts)
 	conns.Watch(server)
 	return serve(server, &Listener{Listener: conns})
 }

@@ -131,6 +131,8 @@ func (c *Checker) Check(ctx context.Context, p Proof, attempt Attempt) (Proof, e
 		return run.proof, nil
 	case ctx.Err() != nil:
 		return p, ctx.Err()
+	case errors.As(err, &unreachable) && unreachable.Reason == egress.Overloaded:
+		return p, errOverloaded
 	case errors.As(err, &unreachable) && !errors.Is(err, context.Canceled):
 		return p, egressFailure(unreachable)
 	}

@@ -11,9 +11,11 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/a2apush/a2apush/internal/egress"
+	"github.com/a2apush/a2apush/internal/limits"
 	"github.com/a2apush/a2apush/internal/platform/proof"
 	"github.com/a2apush/a2apush/test/kit/dnstest"
 	"github.com/a2apush/a2apush/test/kit/prooftest"
@@ -312,6 +314,17 @@ func TestAdmitIsAskedOnceAboutEachPublicHost(t *testing.T) {
 		_, err = w.checker.Check(t.Context(), p, proof.Attempt{Admit: func(context.Context, string) error { return overLimit }})
 		if !errors.Is(err, overLimit) {
 			t.Errorf("%s: error = %v", target, err)
+		}
+	}
+}
+
+func TestThisNodesShortageIsNoFailure(t *testing.T) {
+	w := newWorld(t)
+	w.use(egress.Options{AllowPrivate: []string{"127.0.0.1"}, Dial: func(context.Context, string, string) (net.Conn, error) { return nil, syscall.EMFILE }})
+	for _, method := range []proof.Method{proof.WellKnown, proof.MCPCallback} {
+		_, err := w.checker.Check(t.Context(), w.start(method, w.host.Origin("agent.example.test")), proof.Attempt{})
+		if _, limited := errors.AsType[*limits.Error](err); !limited {
+			t.Errorf("%s: got %v, want to be told to retry", method, err)
 		}
 	}
 }

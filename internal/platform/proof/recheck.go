@@ -31,9 +31,12 @@ const (
 // which strangers cannot use up.
 var (
 	checksByAgent  = limits.Window{Name: "checks", Limit: 60, Per: time.Hour, What: "60 proof checks an hour for one agent"}
-	checksOfSite   = limits.Window{Name: "checks", Limit: 120, Per: time.Hour, What: "120 failed proof checks an hour for one site"}
-	rechecksOfSite = limits.Window{Name: "rechecks", Limit: 120, Per: time.Hour, What: "120 failed daily checks an hour for one site"}
+	checksOfSite   = limits.SharedWindow{Name: "checks", Limit: 120, Per: time.Hour, What: "120 failed proof checks an hour for one site"}
+	rechecksOfSite = limits.SharedWindow{Name: "rechecks", Limit: 120, Per: time.Hour, What: "120 failed daily checks an hour for one site"}
 )
+
+// errOverloaded is for a check that this node could not make, which says nothing of the proof.
+var errOverloaded = &limits.Error{What: "connections that this server can have open (ulimit -n)", RetryAfter: time.Second}
 
 // Check tries a proof now. One that does not pass is no error: the answer says why. A lapsed
 // proof that passes is verified again, unless it was revoked.
@@ -49,10 +52,15 @@ func (s *Verifier) Check(ctx context.Context, agentID, proofID, signature string
 	if r.revoked() {
 		return r.Verification, nil
 	}
-	if err := s.registry.Update(ctx, agentID, func(tx *db.Tx, _ *registry.Agent) error { return checksByAgent.Take(tx) }); err != nil {
+	taker := limits.Taker{AgentID: agentID}
+	err = s.registry.Update(ctx, agentID, func(tx *db.Tx, agent *registry.Agent) error {
+		taker.Stranger = agent.Standing() != auth.Approved
+		return checksByAgent.Take(tx)
+	})
+	if err != nil {
 		return Verification{}, err
 	}
-	p, err := s.try(ctx, r, signature, checksOfSite)
+	p, err := s.try(ctx, r, signature, checksOfSite, taker)
 	return s.conclude(ctx, p, err)
 }
 
@@ -91,8 +99,8 @@ func (s *Verifier) recheck(ctx context.Context, lease *jobs.Lease) error {
 }
 
 func (s *Verifier) checkDaily(ctx context.Context, r *record) (Verification, error) {
-	p, err := s.try(ctx, r, "", rechecksOfSite)
-	if limit, ok := errors.AsType[*limits.Error](err); ok {
+	p, err := s.try(ctx, r, "", rechecksOfSite, limits.Taker{AgentID: db.AgentOf(r.ID)})
+	if limit, ok := errors.AsType[*limits.Error](err); ok && limit != errOverloaded {
 		// Counted as a failure, or filling the window would keep a lost proof alive.
 		err = &Failure{Reason: RateLimited, Detail: "the daily check was over the limit of " + limit.What, Temporary: true}
 	}
@@ -101,7 +109,7 @@ func (s *Verifier) checkDaily(ctx context.Context, r *record) (Verification, err
 
 // try runs a check within the limit of each site that it reaches. A pass shows that the
 // subject's site wants to be asked, so that use is given back.
-func (s *Verifier) try(ctx context.Context, r *record, signature string, limit limits.Window) (Proof, error) {
+func (s *Verifier) try(ctx context.Context, r *record, signature string, limit limits.SharedWindow, taker limits.Taker) (Proof, error) {
 	p := Proof{ID: r.ID, Method: r.Method, Target: r.Target, Subject: r.Subject, Nonce: r.Nonce, Pin: r.Pin}
 	secret, err := s.keys.Unseal(r.Sealed, r.ID)
 	if err != nil {
@@ -115,7 +123,7 @@ func (s *Verifier) try(ctx context.Context, r *record, signature string, limit l
 			return nil
 		}
 		charged = append(charged, siteOf(host))
-		return s.db.Update(ctx, limits.HostOwner(siteOf(host)), limit.Take)
+		return s.db.Update(ctx, limits.HostOwner(siteOf(host)), func(tx *db.Tx) error { return limit.Take(tx, taker) })
 	}
 	if p.Method.OfDomain() {
 		if err := admit(ctx, p.Subject); err != nil {
@@ -125,7 +133,7 @@ func (s *Verifier) try(ctx context.Context, r *record, signature string, limit l
 	p, err = s.checker.Check(ctx, p, Attempt{Signature: signature, Admit: admit})
 	if site := siteOf(p.Subject); err == nil && slices.Contains(charged, site) {
 		_ = s.db.Update(ctx, limits.HostOwner(site), func(tx *db.Tx) error { // at worst the use stays counted
-			limit.Refund(tx)
+			limit.Refund(tx, taker)
 			return nil
 		})
 	}

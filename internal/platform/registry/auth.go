@@ -52,7 +52,9 @@ func (r *Registry) admit(ctx context.Context, identity Identity) error {
 		return err
 	}
 	if identity.Status == Approved {
-		limits.Prove(ctx)
+		if err := limits.Occupy(ctx, identity.ID); err != nil {
+			return err
+		}
 	}
 	if r.Hooks.Active != nil {
 		r.Hooks.Active(ctx, identity.Agent)

@@ -55,6 +55,13 @@ func New(options Options) *Registry {
 	r := &Registry{db: options.DB, pusher: options.Pusher, options: options}
 	r.kind = &registrationKind{Registry: r, profile: push.RegistrationProfile()}
 	r.kind.profile.Gate = ownershipGate
+	r.kind.profile.Approved = func(ctx context.Context, agentID string) bool {
+		agent, err := r.Get(ctx, agentID)
+		if err != nil {
+			return options.AutoApprove // The agent is registering now, with an inline config.
+		}
+		return agent.Status == Approved
+	}
 	options.Tasks.Register(r.kind)
 	options.Jobs.Handle(expiryJob, r.expire)
 	options.Jobs.Handle(deletionJob, r.erase)

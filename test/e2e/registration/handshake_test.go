@@ -210,8 +210,12 @@ func TestHandshakeLimitsAreSharedByNodes(t *testing.T) {
 		}
 	}
 	var a agent
-	for range 6 {
+	for n := range 6 {
 		a = first.register(loopbackCard)
+		if n >= 4 { // Strangers have had their share, and the rest is kept for approved agents.
+			overLimit(a, hook.URL, "of which agents that are not approved may have 20")
+			a.owner("approve").Must()
+		}
 		for i := range 5 {
 			a.on(nodes[i%2]).mustVerify(hook.URL)
 		}

@@ -240,6 +240,11 @@ func TestProofLimitsAreSharedByNodes(t *testing.T) {
 		a := first.register("")
 		p := a.start("dns", domain)
 		for i := range 60 {
+			if domain == "b.example.test" && i == 20 { // The rest is kept for approved agents.
+				stranger := first.register("")
+				overLimit(stranger, stranger.start("dns", domain), domain, "of which agents that are not approved may have 80")
+				a.owner("approve").Must()
+			}
 			a.on(nodes[i%2]).check(p.id)
 		}
 		overLimit(a, p, domain, "60 proof checks an hour for one agent")
