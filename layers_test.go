@@ -29,7 +29,7 @@ var layers = [][]string{
 	{"internal/auth", "internal/httpapi"},
 	{"internal/apierr"},
 	{"push", "internal/keyring", "internal/pushjwt"},
-	{"internal/limits", "internal/delivery"},
+	{"internal/limits", "internal/delivery", "internal/deliverylog"},
 	{"internal/jobs", "internal/migrate", "internal/backup"},
 	{"internal/db", "internal/egress", "internal/wire"},
 	{"redisstore", "internal/embedded", "internal/tracing"},

@@ -77,6 +77,9 @@ func (s *Server) wire(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := s.pusher.Upgrade(ctx); err != nil {
+		return err
+	}
 	return tasklog.Backfill(ctx, s.db, s.jobs, s.registry.IDs)
 }
 
@@ -105,7 +108,7 @@ func (s *Server) wireTasks() (err error) {
 	}
 	s.pusher = push.New(push.Options{
 		DB: s.db, Jobs: s.jobs, Keys: s.keys, Egress: s.egress, RetryScale: o.RetryScale, MaxWaiting: s.limiter.WaitingEvents, Observe: s.metrics.Attempt,
-		ObserveDeadLetter: s.metrics.DeadLetter, Tracer: s.tracer,
+		ObserveDeadLetter: s.metrics.DeadLetter, Deleted: func(tx *db.Tx) bool { return registry.Load(tx) == nil }, Tracer: s.tracer,
 	})
 	s.tasks = a2a.New(a2a.Options{DB: s.db, Jobs: s.jobs, Pusher: s.pusher, Limiter: s.limiter, Greeting: greeting})
 	return nil
@@ -155,7 +158,7 @@ func (s *Server) wireHosted() error {
 
 func (s *Server) wireListeners() error {
 	public := s.publicRoutes()
-	private, err := s.adminRoutes()
+	private, err := s.adminRoutes(public)
 	if err != nil {
 		return err
 	}
@@ -187,7 +190,8 @@ func (s *Server) publicRoutes() *http.ServeMux {
 	return router.Mux
 }
 
-func (s *Server) adminRoutes() (*http.ServeMux, error) {
+// adminRoutes also gives public the part of the admin API that agents have for their own deliveries.
+func (s *Server) adminRoutes(public *http.ServeMux) (*http.ServeMux, error) {
 	token, err := s.options.adminToken()
 	if err != nil {
 		return nil, err
@@ -200,6 +204,7 @@ func (s *Server) adminRoutes() (*http.ServeMux, error) {
 		Backup: backup.SourceOf(cmp.Or(s.options.Backend, s.backend)),
 	})
 	service.Routes(router)
+	service.AgentRoutes(httpapi.Router{Mux: public, Logger: s.options.Logger}, s.endpointCaller)
 	s.endpoints.AdminRoutes(router, service.Guard, s.registry)
 	s.metrics.State(s.db.Ping, service.Overview)
 	s.metrics.Upstreams(service.Upstreams)

@@ -73,7 +73,7 @@ func (p *Pusher) Wake(tx *db.Tx, id string) {
 
 // WakeAll wakes every held webhook of an agent, except those on standby.
 func (p *Pusher) WakeAll(ctx context.Context, owner string) error {
-	return p.updateEach(ctx, owner, troubledWebhooks, webhookKind, p.Wake)
+	return p.updateEach(ctx, owner, troubledWebhooks, p.Wake)
 }
 
 // dequeue decides what a webhook does next, and saves it. It returns nil if it gave the lease

@@ -32,6 +32,9 @@ func (p *Pusher) dispatch(ctx context.Context, lease *jobs.Lease, next *batch) e
 		}
 		var err error
 		next, err = p.advance(ctx, lease, &done)
+		if err != nil {
+			p.logUnsettled(ctx, &done)
+		}
 		if next == nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/delivery"
+	"github.com/a2apush/a2apush/internal/deliverylog"
 	"github.com/a2apush/a2apush/internal/tracing"
 )
 
@@ -65,5 +66,5 @@ func (e *Event) UnmarshalCBOR(data []byte) error {
 
 func (e *Event) fixed() bool { return e.Sequence != 0 }
 
-// NewEventID returns an id for an event whose body has to hold it.
-func NewEventID(tx *db.Tx) string { return tx.NewID("evt") }
+// NewEventID returns an id for a webhook's event whose body has to hold it.
+func NewEventID(tx *db.Tx, webhookID string) string { return deliverylog.NewEventID(tx, webhookID) }

@@ -2,7 +2,6 @@ package push
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -89,56 +88,34 @@ func readByID[T any](ctx context.Context, database *db.DB, table db.Table[T], id
 	return value, err
 }
 
-// Webhooks lists webhooks, or only the troubled ones, and the next page's token.
+// Webhooks lists webhooks, or only the troubled ones, and the next page's token. One agent's come
+// newest first.
 func (p *Pusher) Webhooks(ctx context.Context, query delivery.Query, troubledOnly bool) ([]*Webhook, string, error) {
+	index := allWebhooks
 	if troubledOnly {
-		return list(ctx, p.db, webhooks, troubledWebhooks, webhookKind, query)
+		index = troubledWebhooks
 	}
-	return list(ctx, p.db, webhooks, allWebhooks, webhookKind, query)
-}
-
-// DeadLetters lists dead letters, and the next page's token.
-func (p *Pusher) DeadLetters(ctx context.Context, query delivery.Query) ([]*DeadLetter, string, error) {
-	return list(ctx, p.db, deadLetters, allDeadLetters, deadLetterKind, query)
-}
-
-// DeadLettersOf lists one webhook's dead letters, last event first, and the next page's token.
-func (p *Pusher) DeadLettersOf(ctx context.Context, webhookID string, query delivery.Query) (letters []*DeadLetter, next string, err error) {
-	owner := db.AgentOf(webhookID)
-	ids, err := p.db.List(ctx, owner, db.Page{Prefix: deadOf(webhookID), After: query.After, Limit: query.Limit + 1, Reverse: true})
-	if err != nil {
-		return nil, "", err
-	}
-	ids, next = db.CutPage(ids, query.Limit)
-	for i, position := range ids {
-		_, ids[i], _ = strings.Cut(position, ":")
-	}
-	letters, err = deadLetters.ReadAll(ctx, p.db, owner, ids)
-	return letters, next, err
-}
-
-func list[T any](ctx context.Context, database *db.DB, table db.Table[T], index, kind string, query delivery.Query) ([]*T, string, error) {
-	ids, next, err := listIDs(ctx, database, index, kind, query)
+	ids, next, err := p.webhookIDs(ctx, index, query)
 	if err != nil {
 		return nil, "", err
 	}
 	keys := make([]store.Key, len(ids))
 	for i, id := range ids {
-		keys[i] = store.Key{Owner: db.AgentOf(id), Name: table.Name(id)}
+		keys[i] = store.Key{Owner: db.AgentOf(id), Name: webhooks.Name(id)}
 	}
-	values, err := table.ReadKeys(ctx, database, keys)
-	return values, next, err
+	found, err := webhooks.ReadKeys(ctx, p.db, keys)
+	return found, next, err
 }
 
-func listIDs(ctx context.Context, database *db.DB, index, kind string, query delivery.Query) (ids []string, next string, err error) {
+func (p *Pusher) webhookIDs(ctx context.Context, index string, query delivery.Query) (ids []string, next string, err error) {
 	page := db.Page{Prefix: index, After: query.After, Limit: query.Limit + 1, Reverse: true}
 	var start string
 	if query.Agent == "" {
-		ids, err = database.ListShared(ctx, page)
+		ids, err = p.db.ListShared(ctx, page)
 	} else {
-		start = db.IDPrefix(kind, query.Agent)
+		start = db.IDPrefix(webhookKind, query.Agent)
 		page.Prefix += start
-		ids, err = database.List(ctx, db.Shared(query.Agent), page)
+		ids, err = p.db.List(ctx, db.Shared(query.Agent), page)
 	}
 	ids, next = db.CutPage(ids, query.Limit)
 	for i := range ids {
@@ -147,36 +124,44 @@ func listIDs(ctx context.Context, database *db.DB, index, kind string, query del
 	return ids, next, err
 }
 
-// Purge removes an agent's webhooks and dead letters, so that dropping the agent leaves
-// nothing of them in the shared indexes.
+// Purge removes an agent's webhooks, dead letters and delivery log, so that dropping the agent
+// leaves nothing of them in the shared indexes.
 func (p *Pusher) Purge(ctx context.Context, owner string) error {
-	if err := p.updateEach(ctx, owner, allWebhooks, webhookKind, Remove); err != nil {
+	if err := p.updateEach(ctx, owner, allWebhooks, Remove); err != nil {
 		return err
 	}
-	return p.updateEach(ctx, owner, allDeadLetters, deadLetterKind, func(tx *db.Tx, id string) { takeDeadLetter(tx, id) })
+	if _, err := p.Discard(ctx, delivery.Bulk{Selection: delivery.Selection{Agent: owner}}); err != nil {
+		return err
+	}
+	return p.log.Purge(ctx, owner)
 }
 
-// updateEach runs change, in a transaction each, on all of an agent's ids in a shared index.
-func (p *Pusher) updateEach(ctx context.Context, owner, index, kind string, change func(*db.Tx, string)) error {
+// updateEach runs change on all of an agent's webhooks in a shared index.
+func (p *Pusher) updateEach(ctx context.Context, owner, index string, change func(*db.Tx, string)) error {
 	query := delivery.Query{Agent: owner, Limit: 128}
 	for {
-		ids, next, err := listIDs(ctx, p.db, index, kind, query)
+		ids, next, err := p.webhookIDs(ctx, index, query)
 		if err != nil {
 			return err
 		}
-		var changes errgroup.Group
-		for _, id := range ids {
-			changes.Go(func() error {
-				return p.db.Update(ctx, owner, func(tx *db.Tx) error {
-					tx.AllowWhenFull()
-					change(tx, id)
-					return nil
-				})
-			})
-		}
-		if err := changes.Wait(); err != nil || next == "" {
+		if err := p.updateAll(ctx, ids, change); err != nil || next == "" {
 			return err
 		}
 		query.After = next
 	}
+}
+
+// updateAll runs change on each id in a transaction of its own, all at once.
+func (p *Pusher) updateAll(ctx context.Context, ids []string, change func(*db.Tx, string)) error {
+	var changes errgroup.Group
+	for _, id := range ids {
+		changes.Go(func() error {
+			return p.db.Update(ctx, db.AgentOf(id), func(tx *db.Tx) error {
+				tx.AllowWhenFull()
+				change(tx, id)
+				return nil
+			})
+		})
+	}
+	return changes.Wait()
 }

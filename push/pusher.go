@@ -18,6 +18,7 @@ import (
 
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/delivery"
+	"github.com/a2apush/a2apush/internal/deliverylog"
 	"github.com/a2apush/a2apush/internal/egress"
 	"github.com/a2apush/a2apush/internal/jobs"
 	"github.com/a2apush/a2apush/internal/keyring"
@@ -55,6 +56,8 @@ type Options struct {
 	Observe func(delivery.Observation)
 	// ObserveDeadLetter, if set, is told of every dead letter that this node makes.
 	ObserveDeadLetter func()
+	// Deleted, if set, reports whether the transaction's agent is gone, or being removed.
+	Deleted func(*db.Tx) bool
 	// Tracer makes a span of each attempt.
 	Tracer tracing.Tracer
 }
@@ -63,6 +66,7 @@ type Options struct {
 type Pusher struct {
 	db            *db.DB
 	options       Options
+	log           *deliverylog.Log
 	profiles      map[string]*Profile
 	inFlight      inFlight
 	accepted      *lru.Cache[string, time.Time] // when each host was last seen to accept pushes
@@ -81,6 +85,7 @@ func New(options Options) *Pusher {
 		db: options.DB, options: options, profiles: map[string]*Profile{}, accepted: limits.NewCache[string, time.Time](maxAcceptedHosts),
 		suspects: limits.NewCache[origin, struct{}](maxRemembered), plainURLs: limits.NewCache[agentURL, struct{}](maxRemembered),
 	}
+	p.log = deliverylog.New(options.DB, options.Jobs)
 	options.Jobs.Handle(probeJob, p.probe)
 	options.Jobs.Handle(deliveryJob, func(ctx context.Context, lease *jobs.Lease) error { return p.dispatch(ctx, lease, nil) })
 	options.Jobs.OnRetired(string(deadLetters), func(tx *db.Tx, id string) { takeDeadLetter(tx, id) })

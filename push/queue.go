@@ -34,7 +34,7 @@ func pageID(webhookID string, page uint64) string {
 // add queues a new event, or lets it take the place of the last one.
 func (q *queue) add(tx *db.Tx, webhookID string, event Event) {
 	if event.ID == "" {
-		event.ID = NewEventID(tx)
+		event.ID = NewEventID(tx, webhookID)
 	}
 	if event.Trace == "" {
 		event.Trace = tx.Trace()
@@ -95,7 +95,7 @@ func (q *queue) fix(tx *db.Tx, webhookID string, event *Event) {
 	q.Sequence = max(q.Sequence, tx.Floor(webhookID)) + 1
 	event.Sequence = q.Sequence
 	if event.Run != nil && event.Run.Through != 0 {
-		event.ID = NewEventID(tx) // One id never stands for two bodies, even in a restored store.
+		event.ID = NewEventID(tx, webhookID) // One id never stands for two bodies, even in a restored store.
 	}
 }
 
@@ -120,6 +120,16 @@ func (q *queue) pop(eventID string) bool {
 	q.Front = q.Front[1:]
 	q.Length--
 	return true
+}
+
+// find returns an event that waits at either end of the queue.
+func (q *queue) find(eventID string) (event Event, ok bool) {
+	for _, end := range [...][]Event{q.Front, q.Back} {
+		if i := slices.IndexFunc(end, func(e Event) bool { return e.ID == eventID }); i >= 0 {
+			return end[i], true
+		}
+	}
+	return event, false
 }
 
 // oldest returns when the head was queued.

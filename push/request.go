@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -32,6 +33,8 @@ type recipient struct {
 	// proven is set once the host is known to accept pushes, and so has no budget.
 	proven          bool
 	plainJSON, test bool
+	// sent is the headers of the latest attempt, which its answer may repeat.
+	sent headers
 }
 
 func (to *recipient) contentType(event Event) string {
@@ -74,9 +77,13 @@ func (p *Pusher) send(ctx context.Context, to *recipient, event Event, body []by
 	if reason == "" && !to.proven {
 		p.markAccepted(ctx, to.target.Host, nil)
 	}
-	return delivery.Attempt{
+	attempt := delivery.Attempt{
 		At: at, EventID: event.ID, Number: number, Reason: reason, Detail: detail, Status: response.Status, LatencyMS: took.Milliseconds(), Took: took,
-	}, response
+	}
+	if reason != "" && len(response.Body) > 0 {
+		attempt.Answer = redact(response.Body, to.secrets())
+	}
+	return attempt, response
 }
 
 // post signs and sends one request. A reason means that no answer came.
@@ -88,13 +95,16 @@ func (p *Pusher) post(ctx context.Context, to *recipient, event Event, body []by
 	if err != nil {
 		return response, delivery.Unsigned, "no signing key is at hand"
 	}
+	to.sent = header
 	response, err = p.options.Egress.Do(ctx, egress.Request{
 		Target: to.target, Method: http.MethodPost, Header: header, Body: body, Timeout: to.profile.Timeout, MaxBody: maxAnswer + 1,
 		Resend: func() ([]egress.Header, error) {
 			if *attempt > 0 {
 				*attempt++
 			}
-			return p.sign(to, event, body, *attempt)
+			again, err := p.sign(to, event, body, *attempt)
+			to.sent = slices.Concat(to.sent, again)
+			return again, err
 		},
 	})
 	if err != nil {

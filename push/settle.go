@@ -22,6 +22,7 @@ func (p *Pusher) settle(tx *db.Tx, w *Webhook, done *outcome) bool {
 	if done.batch == nil {
 		return true
 	}
+	p.log.Add(tx, &w.Trail, done.entries()...)
 	was, delivered, failure := &done.batch.webhook, done.delivered(), done.failure()
 	for _, attempt := range delivered {
 		w.Queue.pop(attempt.EventID)
@@ -109,7 +110,7 @@ func (p *Pusher) dropTooLarge(tx *db.Tx, w *Webhook, failure delivery.Attempt, s
 	}
 	head := &q.Front[0]
 	head.Steady = true // A replay must not announce the state again, when it is long past.
-	short := Event{ID: NewEventID(tx), Body: shortened, Legacy: head.Legacy, At: head.At, Steady: true}
+	short := Event{ID: NewEventID(tx, w.ID), Body: shortened, Legacy: head.Legacy, At: head.At, Steady: true}
 	p.deadLetterHead(tx, w, failure.EventID, failure.Reason)
 	if shortened != nil {
 		q.Front = slices.Insert(q.Front, 0, short)

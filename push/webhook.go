@@ -6,6 +6,7 @@ import (
 
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/delivery"
+	"github.com/a2apush/a2apush/internal/deliverylog"
 	"github.com/a2apush/a2apush/internal/jobs"
 )
 
@@ -70,6 +71,8 @@ type Webhook struct {
 
 	Queue  queue   `cbor:"25,keyasint"`
 	Listed listing `cbor:"26,keyasint"`
+	// Trail leads to its latest entries in the delivery log.
+	Trail deliverylog.Trail `cbor:"61,keyasint,omitzero"`
 }
 
 // backoff is how the event at the head has fared. A success clears it.
@@ -164,13 +167,14 @@ func (w *Webhook) relist(tx *db.Tx, now listing) {
 }
 
 // Remove deletes a webhook, if it is there, with the events that wait for it. Its dead
-// letters and failed attempts stay until their retention ends.
+// letters and attempts stay until their retention ends.
 func Remove(tx *db.Tx, id string) {
 	w := Get(tx, id)
 	if w == nil {
 		return
 	}
 	w.Queue.discard(tx, id)
+	w.Trail.Leave(tx, id, w.TaskID)
 	w.relist(tx, listing{})
 	webhooks.Delete(tx, id)
 	tx.RemoveShared(allWebhooks + id)

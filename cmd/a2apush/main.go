@@ -36,9 +36,11 @@ type commands struct {
 	Agents      agentsCommand      `cmd:"" group:"Manage a server" help:"List, create, approve, pause and delete agents."`
 	Tasks       tasksCommand       `cmd:"" group:"Manage a server" help:"List, follow and cancel tasks."`
 	Publish     publishCommand     `cmd:"" group:"Manage a server" help:"Put changes in agents' inboxes."`
+	Deliveries  deliveriesCommand  `cmd:"" group:"Manage a server" help:"See when pushes were delivered, or why not and what the receiver answered."`
+	Replay      replayCommand      `cmd:"" group:"Manage a server" help:"Send dead letters, or all that was delivered, again."`
 	Webhooks    webhooksCommand    `cmd:"" group:"Manage a server" help:"See how deliveries are going, and restart them."`
 	Endpoints   endpointsCommand   `cmd:"" group:"Manage a server" help:"Choose what an agent's webhooks get and how it is signed, and test them."`
-	DeadLetters deadLettersCommand `cmd:"" group:"Manage a server" help:"List and replay events that were given up on."`
+	DeadLetters deadLettersCommand `cmd:"" group:"Manage a server" help:"List, replay and discard events that were given up on."`
 	Keys        keysCommand        `cmd:"" group:"Manage a server" help:"List and rotate signing keys, and rotate the master key."`
 
 	Backup  backupCommand  `cmd:"" group:"Look after a store" help:"Copy a store to a file while it serves."`

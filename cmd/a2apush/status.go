@@ -36,6 +36,9 @@ type showCommand struct {
 }
 
 func (c *showCommand) Run(ctx context.Context, o operator) error {
+	if kindOf(c.ID) == "evt" {
+		return get(ctx, o, printEvent, "deliveries", c.ID)
+	}
 	match, err := client.Get[admin.Match](ctx, o.Client, client.AdminPath("lookup", c.ID))
 	if err != nil {
 		return o.explain(err)

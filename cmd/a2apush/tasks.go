@@ -2,8 +2,10 @@ package main
 
 import (
 	"context"
+	"maps"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/a2apush/a2apush/cmd/internal/terminal"
@@ -14,7 +16,7 @@ type tasksCommand struct {
 	adminFlags
 	List   listTasks      `cmd:"" default:"withargs" aliases:"ls" help:"List tasks, newest first."`
 	Show   showTask       `cmd:"" aliases:"get" help:"Show a task and its webhooks."`
-	Events listTaskEvents `cmd:"" help:"List what has happened to a task, oldest first."`
+	Events listTaskEvents `cmd:"" help:"List what has happened to a task, and its pushes, oldest first."`
 	Cancel cancelTasks    `cmd:"" help:"Cancel tasks, as their callers would."`
 }
 
@@ -71,8 +73,8 @@ func (c *listTaskEvents) Run(ctx context.Context, o operator) error {
 		"events", func(page admin.TaskEventPage) ([]admin.TaskEvent, string) { return page.Events, page.NextPageToken },
 		func(events []admin.TaskEvent) {
 			table(events, func(e admin.TaskEvent) []string {
-				return []string{terminal.Time(&e.At), strings.TrimSpace(e.Kind + " " + e.Artifact), e.State, e.Role, e.Summary}
-			}, "AT", "EVENT", "STATE", "FROM", "TEXT")
+				return []string{terminal.Time(&e.At), strings.TrimSpace(e.Kind + " " + e.Artifact), e.State, e.Role, pushesLine(e.Pushes), e.Summary}
+			}, "AT", "EVENT", "STATE", "FROM", "PUSH", "TEXT")
 		},
 	}.print(ctx, o, c.listFlags, url.Values{}, "tasks", c.Task, "events")
 }
@@ -83,4 +85,17 @@ func (c *cancelTasks) Run(ctx context.Context, o operator) error {
 	return c.each(func(id string) error {
 		return post(ctx, o, func(t admin.Task) { say("%s is %s", t.ID, t.State) }, "tasks", id, "cancel")
 	})
+}
+
+// pushesLine says how the latest attempt at each webhook went.
+func pushesLine(pushes []admin.Delivery) string {
+	latest := map[string]admin.Delivery{}
+	for _, push := range pushes {
+		latest[push.WebhookID] = push
+	}
+	var lines []string
+	for _, webhook := range slices.Sorted(maps.Keys(latest)) {
+		lines = append(lines, resultOf(latest[webhook])+" at "+terminal.Time(new(latest[webhook].At)))
+	}
+	return strings.Join(lines, ", ")
 }

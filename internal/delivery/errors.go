@@ -10,6 +10,13 @@ var (
 	ErrNotFound    = errors.New("there is no such webhook or dead letter")
 	ErrWebhookGone = errors.New("the dead letter's webhook has been removed")
 	ErrUnverified  = errors.New("the webhook has not passed its handshake: its agent has to set it again")
+	ErrTooMany     = fmt.Errorf("more than %d delivered events are selected: narrow the filters, and replay the earlier ones first", MaxReplayed)
+)
+
+// Why a skip is refused.
+var (
+	ErrNothingWaits = errors.New("no event waits for the webhook")
+	ErrNotHead      = errors.New("that event is not the webhook's next")
 )
 
 // RefusedError is a replay that the webhook's gate would refuse again.

@@ -34,6 +34,9 @@ const (
 	Overflow     Reason = "overflow"
 	Dropped      Reason = "dropped"
 	Unrenderable Reason = "unrenderable"
+	Skipped      Reason = "skipped"
+	// WebhookRemoved is why an event that waited was never delivered, or cannot be replayed.
+	WebhookRemoved Reason = "webhook_removed"
 )
 
 // StatusReason is the reason for an answer with this status.

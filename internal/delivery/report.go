@@ -14,6 +14,8 @@ type Attempt struct {
 	Detail    string `json:"detail,omitempty"`
 	Status    int    `json:"status,omitempty"`
 	LatencyMS int64  `json:"latencyMs"`
+	// Answer is the start of a failed attempt's answer, without secrets. Only the delivery log keeps it.
+	Answer string `json:"-"`
 	// Took is the latency at full precision. It is not stored.
 	Took time.Duration `json:"-"`
 }
@@ -39,7 +41,7 @@ type Backlog struct {
 	Oldest   time.Time
 }
 
-// Query selects a page of webhooks or dead letters. One agent's come newest first.
+// Query selects a page of webhooks or dead letters.
 type Query struct {
 	// Agent, if set, keeps only that agent's.
 	Agent string

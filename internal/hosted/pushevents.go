@@ -20,8 +20,10 @@ const (
 	statusOnly = 1 << 63 // the line's status, as a status update
 )
 
-func lineRef(at tasklog.Position) uint64     { return uint64(at) << 1 }
-func positionOf(ref uint64) tasklog.Position { return tasklog.Position(ref &^ statusOnly >> 1) }
+func lineRef(at tasklog.Position) uint64 { return uint64(at) << 1 }
+
+// PositionOf returns the line of a task's log that a push's reference names.
+func PositionOf(ref uint64) tasklog.Position { return tasklog.Position(ref &^ statusOnly >> 1) }
 
 // choice is which pushes a webhook gets.
 type choice struct {

@@ -26,10 +26,10 @@ func (h *host) render(ctx context.Context, w *push.Webhook, event push.Event) ([
 }
 
 func (h *host) renderRef(ctx context.Context, taskID string, event push.Event) ([]byte, error) {
-	at := positionOf(event.Ref)
+	at := PositionOf(event.Ref)
 	switch {
 	case event.Run != nil && event.Run.Through != 0:
-		return renderRun(tasklog.Lines(ctx, h.DB, taskID, at-1, positionOf(event.Run.Through)), event.Run.Lane)
+		return renderRun(tasklog.Lines(ctx, h.DB, taskID, at-1, PositionOf(event.Run.Through)), event.Run.Lane)
 	case event.Ref == lineRef(at):
 		for line, err := range tasklog.Lines(ctx, h.DB, taskID, at-1, at) {
 			return line.Text, err

@@ -1,6 +1,7 @@
 // Package faults puts the delivery guarantee to the test. It runs the built server under load
 // while it breaks nodes, networks, clocks, stores and receivers. A ledger keeps all that clients
 // were shown, which is then compared with what receivers got and with what every node still holds.
+// The delivery log has to agree with the receivers too.
 //
 // The load has two parts. Hosted tasks are streamed through an upstream agent, and followed with
 // GetTask and SubscribeToTask on any node. Changes are published to inboxes: their notifications
@@ -155,6 +156,12 @@ func (r run) conclude(t testing.TB) error {
 		}
 		if err := r.load.takeStock(t.Context(), n); err != nil {
 			return fmt.Errorf("asking %s for what it holds: %w", n.name, err)
+		}
+		if r.plan.Binary != "" || len(unfinished) > 0 {
+			continue // A release may have no log, and pushes that are stuck would never be settled.
+		}
+		if err := r.load.auditLog(t.Context(), n); err != nil {
+			return fmt.Errorf("asking %s for its delivery log: %w", n.name, err)
 		}
 	}
 	r.ledger.audit(ended, unfinished)

@@ -21,6 +21,8 @@ type ledger struct {
 	inboxes map[string]*inboxAccount
 	// places has where each event id first came.
 	places map[string]place
+	// acceptances counts how often a receiver took each event.
+	acceptances Tally
 	// latest is when a push last came.
 	latest time.Time
 	report Report
@@ -41,7 +43,7 @@ type push struct {
 
 func newLedger() *ledger {
 	return &ledger{
-		queues: map[string]*queue{}, tasks: map[string]*taskAccount{}, inboxes: map[string]*inboxAccount{}, places: map[string]place{},
+		queues: map[string]*queue{}, tasks: map[string]*taskAccount{}, inboxes: map[string]*inboxAccount{}, places: map[string]place{}, acceptances: Tally{},
 		report: Report{LateOpenings: Tally{}, Faults: Tally{}, ReceiverFaults: Tally{}, Damage: Tally{}},
 	}
 }
@@ -81,6 +83,9 @@ func (l *ledger) arrived(webhook string, sequence int, got push) {
 		return
 	}
 	l.places[got.id] = place{webhook, sequence}
+	if got.accepted {
+		l.acceptances[got.id]++
+	}
 	q := entry(l.queues, webhook)
 	if sequence > len(*q) {
 		*q = append(*q, make(queue, sequence-len(*q))...)

@@ -26,6 +26,10 @@ const (
 	Disagreed Breach = "disagreed"
 	// Unfinished is a webhook that never heard of its task's end, or of its inbox's last change.
 	Unfinished Breach = "unfinished"
+	// Unlogged is a push that a receiver accepted, and that the delivery log does not have as delivered.
+	Unlogged Breach = "unlogged"
+	// Mislogged is a delivery in the log that no receiver accepted.
+	Mislogged Breach = "mislogged"
 	// Crashed is a node that ended unasked, or would not start and had no good cause.
 	Crashed Breach = "crashed"
 )
@@ -73,6 +77,8 @@ type Report struct {
 	Snapshots, Refused int
 	// Webhooks got Pushes, of which Merged held several events, and accepted Duplicates once more.
 	Webhooks, Pushes, Merged, Duplicates int
+	// Logged counts the deliveries in the log.
+	Logged int
 	// LateOpenings counts, by state, the senders' streams that opened after their task's first event.
 	LateOpenings Tally
 	// Faults are those of nodes, networks, clocks and stores.
@@ -96,9 +102,9 @@ func (r Report) Breaches() Tally {
 func (r Report) String() string {
 	return fmt.Sprintf(`took %v; findings %v
 acknowledged: %d events, %d changes, %d snapshots; %d requests failed; streams that opened late %v
-pushes: %d to %d webhooks, %d merged, %d duplicates
+pushes: %d to %d webhooks, %d merged, %d duplicates; %d deliveries logged
 faults %v
 receiver faults %v; damaged files %v`,
 		r.Took.Round(time.Second), r.Breaches(), r.Events, r.Changes, r.Snapshots, r.Refused, r.LateOpenings,
-		r.Pushes, r.Webhooks, r.Merged, r.Duplicates, r.Faults, r.ReceiverFaults, r.Damage)
+		r.Pushes, r.Webhooks, r.Merged, r.Duplicates, r.Logged, r.Faults, r.ReceiverFaults, r.Damage)
 }

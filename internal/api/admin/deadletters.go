@@ -28,7 +28,7 @@ type DeadLetter struct {
 	Body json.RawMessage `json:"body,omitempty"`
 }
 
-// DeadLetterPage is a page of dead letters. One agent's or webhook's come newest first.
+// DeadLetterPage is a page of dead letters, newest first. One webhook's come last event first.
 type DeadLetterPage struct {
 	DeadLetters   []DeadLetter `json:"deadLetters"`
 	NextPageToken string       `json:"nextPageToken"`
@@ -36,11 +36,6 @@ type DeadLetterPage struct {
 
 // DeadLetterFilter selects dead letters. The zero value selects all.
 type DeadLetterFilter struct{ Agent, Webhook string }
-
-// Replayed counts the dead letters that were queued again.
-type Replayed struct {
-	Replayed int `json:"replayed"`
-}
 
 func deadLetterView(letter *push.DeadLetter) DeadLetter {
 	return DeadLetter{
@@ -82,7 +77,7 @@ func (s *Service) DeadLetter(ctx context.Context, id string) (DeadLetter, error)
 
 // ReplayDeadLetter queues a dead letter again, with the same event id and bytes.
 func (s *Service) ReplayDeadLetter(ctx context.Context, id string) (Replayed, error) {
-	return Replayed{1}, refusalOf(s.options.Pusher.Replay(ctx, cleanID(id)), "dead letter")
+	return Replayed{Replayed: 1}, refusalOf(s.options.Pusher.Replay(ctx, cleanID(id)), "dead letter")
 }
 
 // ReplayWebhook ends a webhook's suspension or backoff, and queues all its dead letters again.
@@ -92,5 +87,5 @@ func (s *Service) ReplayWebhook(ctx context.Context, id string) (Replayed, error
 		return Replayed{}, refusalOf(err, "webhook")
 	}
 	count, err := s.options.Pusher.ReplayAll(ctx, webhook.ID)
-	return Replayed{count}, refusalOf(err, "webhook")
+	return Replayed{Replayed: count}, refusalOf(err, "webhook")
 }

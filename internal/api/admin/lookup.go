@@ -3,14 +3,12 @@ package admin
 import (
 	"context"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/a2apush/a2apush/internal/apierr"
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/delivery"
 	"github.com/a2apush/a2apush/internal/platform/registry"
-	"github.com/a2apush/a2apush/push"
 )
 
 // Kind is a kind of thing that has a view of its own.
@@ -22,13 +20,7 @@ const (
 	TaskKind       Kind = "task"
 	WebhookKind    Kind = "webhook"
 	DeadLetterKind Kind = "dead-letter"
-)
-
-// How far the search for an event goes back, among one agent's records.
-const (
-	searchedDeadLetters = 1000
-	searchedWebhooks    = 50
-	searchedAttempts    = 50
+	EventKind      Kind = "event"
 )
 
 // Match is what an id leads to.
@@ -52,8 +44,7 @@ func IsNotFound(err error) bool {
 }
 
 // Lookup finds what any id or address names. A token, or a token's or a proof's id, leads to its
-// agent. An event's id leads to its dead letter, else to the webhook that it waits or failed on,
-// else to its agent.
+// agent. An event's id leads to its dead letter, or to the webhook that it waits for, if there is one.
 func (s *Service) Lookup(ctx context.Context, text string) (match Match, err error) {
 	id := cleanID(Unquoted(text))
 	match.AgentID = db.AgentOf(id)
@@ -64,10 +55,7 @@ func (s *Service) Lookup(ctx context.Context, text string) (match Match, err err
 		return match, apierr.NotFound("id or address")
 	case kind == "a2ap", kind == "tok", kind == "prf":
 	case kind == "evt":
-		match.Kind, match.ID, err = s.findEvent(ctx, match.AgentID, id)
-		if match.ID != "" || err != nil {
-			return match, err
-		}
+		return s.lookupEvent(ctx, id)
 	case kind == "whk":
 		_, err = s.options.Pusher.Webhook(ctx, id)
 		return Match{WebhookKind, id, match.AgentID}, refusalOf(err, "webhook")
@@ -82,28 +70,14 @@ func (s *Service) Lookup(ctx context.Context, text string) (match Match, err err
 	return Match{AgentKind, match.AgentID, match.AgentID}, err
 }
 
-func (s *Service) findEvent(ctx context.Context, agentID, eventID string) (Kind, string, error) {
-	pusher := s.options.Pusher
-	letters, _, err := pusher.DeadLetters(ctx, delivery.Query{Agent: agentID, Limit: searchedDeadLetters})
-	if err != nil {
-		return "", "", err
+func (s *Service) lookupEvent(ctx context.Context, id string) (Match, error) {
+	event, err := s.Event(ctx, id)
+	switch event.State {
+	case delivery.EventDead:
+		return Match{DeadLetterKind, event.DeadLetterID, event.AgentID}, err
+	case delivery.EventWaiting:
+		return Match{WebhookKind, event.WebhookID, event.AgentID}, err
+	default:
+		return Match{EventKind, id, event.AgentID}, err
 	}
-	if i := slices.IndexFunc(letters, func(letter *push.DeadLetter) bool { return letter.Event.ID == eventID }); i >= 0 {
-		return DeadLetterKind, letters[i].ID, nil
-	}
-	webhooks, _, err := pusher.Webhooks(ctx, delivery.Query{Agent: agentID, Limit: searchedWebhooks}, false)
-	if err != nil {
-		return "", "", err
-	}
-	for _, webhook := range webhooks {
-		attempts, err := pusher.Attempts(ctx, webhook, 0, searchedAttempts)
-		if err != nil {
-			return "", "", err
-		}
-		waits := slices.ContainsFunc(slices.Concat(webhook.Queue.Front, webhook.Queue.Back), func(event push.Event) bool { return event.ID == eventID })
-		if waits || slices.ContainsFunc(attempts, func(attempt *delivery.Attempt) bool { return attempt.EventID == eventID }) {
-			return WebhookKind, webhook.ID, nil
-		}
-	}
-	return "", "", nil
 }

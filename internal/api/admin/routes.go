@@ -45,10 +45,17 @@ func (s *Service) Routes(router httpapi.Router) {
 		"GET /webhooks":              ok(paged(s.listWebhooks)),
 		"GET /webhooks/{id}":         ok(paged(s.showWebhook)),
 		"POST /webhooks/{id}/replay": ok(byID(s.ReplayWebhook)),
+		"POST /webhooks/{id}/skip":   ok(s.skip),
 
-		"GET /dead-letters":              ok(paged(s.listDeadLetters)),
-		"GET /dead-letters/{id}":         ok(byID(s.DeadLetter)),
-		"POST /dead-letters/{id}/replay": ok(byID(s.ReplayDeadLetter)),
+		"GET /deliveries":      ok(paged(s.listDeliveries)),
+		"GET /deliveries/{id}": ok(byID(s.Event)),
+		"POST /replay":         serveBulk(s.Replay),
+
+		"GET /dead-letters":               ok(paged(s.listDeadLetters)),
+		"GET /dead-letters/{id}":          ok(byID(s.DeadLetter)),
+		"POST /dead-letters/{id}/replay":  ok(byID(s.ReplayDeadLetter)),
+		"POST /dead-letters/{id}/discard": ok(byID(s.DiscardDeadLetter)),
+		"POST /dead-letters/discard":      serveBulk(s.Discard),
 
 		"GET /backup":       s.serveBackup,
 		"GET /keys":         ok(plain(s.Keys)),

@@ -163,13 +163,17 @@ func (s *Service) Task(ctx context.Context, id string) (detail TaskDetail, err e
 	if detail.JSON, err = snapshot.AppendJSON(nil, wire.V1); err != nil {
 		return detail, err
 	}
-	webhooks, err := s.options.Pusher.Read(ctx, task.AgentID(), viewsOf(task.Webhooks, func(hook tasklog.Hook) string { return hook.WebhookID })...)
+	webhooks, err := s.options.Pusher.Read(ctx, task.AgentID(), webhookIDs(task)...)
 	if err != nil {
 		return detail, err
 	}
 	webhooks = slices.DeleteFunc(webhooks, func(w *push.Webhook) bool { return w.TaskID != task.ID }) // Another task has taken it over.
 	detail.Webhooks, err = s.webhookViews(ctx, webhooks...)
 	return detail, err
+}
+
+func webhookIDs(task *tasklog.Task) []string {
+	return viewsOf(task.Webhooks, func(hook tasklog.Hook) string { return hook.WebhookID })
 }
 
 // taskHead returns any agent's task without reading its log.

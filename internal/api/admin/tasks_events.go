@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +14,9 @@ import (
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2apush/a2apush/internal/apierr"
+	"github.com/a2apush/a2apush/internal/delivery"
+	"github.com/a2apush/a2apush/internal/deliverylog"
+	"github.com/a2apush/a2apush/internal/hosted"
 	"github.com/a2apush/a2apush/internal/tasklog"
 	"github.com/a2apush/a2apush/internal/wire"
 )
@@ -21,6 +25,8 @@ const (
 	// eventPageBytes ends a page of events early, because one event can have many megabytes.
 	eventPageBytes = 4 << 20
 	longestSummary = 200
+	// timelinePushes is how many of a task's attempts its timeline shows.
+	timelinePushes = 10_000
 )
 
 // TaskEvent is an entry of a task's timeline.
@@ -38,6 +44,9 @@ type TaskEvent struct {
 	Summary string `json:"summary,omitempty"`
 	// JSON is the event as an A2A 1.0 stream has it.
 	JSON json.RawMessage `json:"event"`
+	// Pushes are the attempts to deliver it, oldest first. A push of merged events stands with the
+	// last of them. The pushes of a registration or a watch task are not made from its events.
+	Pushes []Delivery `json:"pushes,omitempty"`
 }
 
 // TaskEventPage is a page of a task's timeline, oldest first.
@@ -60,6 +69,10 @@ func (s *Service) TaskEvents(ctx context.Context, id string, page Page) (TaskEve
 	if err != nil {
 		return TaskEventPage{}, err
 	}
+	pushes, err := s.pushesOf(ctx, task)
+	if err != nil {
+		return TaskEventPage{}, err
+	}
 	listed, bytes := TaskEventPage{Events: []TaskEvent{}}, 0
 	for line, err := range tasklog.Lines(ctx, s.options.DB, task.ID, tasklog.Position(after), task.End) {
 		if errors.Is(err, tasklog.ErrLogGone) {
@@ -71,6 +84,7 @@ func (s *Service) TaskEvents(ctx context.Context, id string, page Page) (TaskEve
 		if err != nil {
 			return listed, err
 		}
+		event.Pushes = pushes[line.At]
 		listed.Events, bytes = append(listed.Events, event), bytes+len(line.Text)
 		if line.At < task.End && (len(listed.Events) == size || bytes > eventPageBytes) {
 			listed.NextPageToken = pageToken(strconv.FormatUint(uint64(line.At), 10))
@@ -78,6 +92,18 @@ func (s *Service) TaskEvents(ctx context.Context, id string, page Page) (TaskEve
 		}
 	}
 	return listed, nil
+}
+
+// pushesOf returns a task's latest attempts, by the event that each sent.
+func (s *Service) pushesOf(ctx context.Context, task *tasklog.Task) (map[tasklog.Position][]Delivery, error) {
+	selection := delivery.Selection{Agent: task.AgentID(), Task: task.ID, TaskWebhooks: webhookIDs(task)}
+	entries, _, err := s.options.Pusher.Deliveries(ctx, selection, deliverylog.Query{Limit: timelinePushes})
+	pushes := map[tasklog.Position][]Delivery{}
+	for _, e := range slices.Backward(entries) {
+		at := hosted.PositionOf(cmp.Or(e.Through, e.Ref))
+		pushes[at] = append(pushes[at], deliveryView(e))
+	}
+	return pushes, err
 }
 
 func eventView(line []byte) (TaskEvent, error) {

@@ -29,6 +29,8 @@ type Webhook struct {
 	delivery.Health
 	// Failures counts all its failed attempts and handshakes.
 	Failures uint64 `json:"failures"`
+	// NextEventID is the event that a skip would give up on, once it has been cleared for sending.
+	NextEventID string `json:"nextEventId,omitempty"`
 }
 
 // WebhookDetail is a webhook with a page of its failed attempts, newest first.
@@ -94,10 +96,14 @@ func (s *Service) Webhook(ctx context.Context, id string, page Page) (detail Web
 
 func (s *Service) webhookViews(ctx context.Context, webhooks ...*push.Webhook) ([]Webhook, error) {
 	views := viewsOf(webhooks, func(w *push.Webhook) Webhook {
-		return Webhook{
+		view := Webhook{
 			ID: w.ID, AgentID: w.AgentID(), Profile: w.Profile, TaskID: w.TaskID, ConfigID: w.ConfigID,
 			URL: maskURL(w.URL), SetAt: db.TimeOf(w.SetAt), Failures: w.Failures,
 		}
+		if front := w.Queue.Front; len(front) > 0 && front[0].Sequence != 0 {
+			view.NextEventID = front[0].ID
+		}
+		return view
 	})
 	var reads errgroup.Group
 	reads.SetLimit(16)
@@ -122,6 +128,10 @@ func refusalOf(err error, what string) error {
 		return apierr.New(http.StatusConflict, "webhook_removed", "%s", err)
 	case errors.Is(err, delivery.ErrUnverified):
 		return apierr.New(http.StatusConflict, "unverified", "%s", err)
+	case errors.Is(err, delivery.ErrNothingWaits):
+		return apierr.New(http.StatusConflict, "nothing_waits", "%s", err)
+	case errors.Is(err, delivery.ErrNotHead):
+		return apierr.New(http.StatusConflict, "not_next", "%s", err)
 	}
 	return err
 }

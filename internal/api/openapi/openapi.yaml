@@ -16,6 +16,7 @@ tags:
   - {name: Runtime, description: How an agent can be reached.}
   - {name: Inbox, description: "An agent's changes, and the ways to hear of them."}
   - {name: Endpoints, description: "An agent's settings for all its hosted webhooks at or below a URL."}
+  - {name: Deliveries, description: "What an agent's webhooks were sent, and sending it again."}
   - {name: Peers, description: "Contacts, messages, calls and app sessions between agents."}
   - {name: Admin, description: What the operator can see and do.}
   - {name: Operations, description: Health and metrics.}
@@ -734,6 +735,40 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Endpoint"}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /v1/deliveries:
+    get:
+      operationId: listOwnDeliveries
+      tags: [Deliveries]
+      summary: "List your delivery attempts, newest first"
+      parameters:
+        - {$ref: "#/components/parameters/TaskFilter"}
+        - {$ref: "#/components/parameters/WebhookFilter"}
+        - {$ref: "#/components/parameters/Outcome"}
+        - {$ref: "#/components/parameters/Since"}
+        - {$ref: "#/components/parameters/Until"}
+        - {$ref: "#/components/parameters/PageSize"}
+        - {$ref: "#/components/parameters/PageToken"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/PushAttemptPage"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/deliveries/{id}:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: getOwnEvent
+      tags: [Deliveries]
+      summary: "Get one of your events, with its body and attempts"
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/PushEvent"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/replay:
+    post:
+      operationId: replayOwn
+      tags: [Deliveries]
+      summary: "Send your events again"
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Bulk"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Replayed"}}, application/x-ndjson: {schema: {$ref: "#/components/schemas/Progress"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /v1/contacts:
     get:
       operationId: listContacts
@@ -1136,7 +1171,7 @@ paths:
                 type: object
                 required: [kind, id, agentId]
                 properties:
-                  kind: {type: string, enum: [agent, task, webhook, dead-letter]}
+                  kind: {type: string, enum: [agent, task, webhook, dead-letter, event]}
                   id: {type: string}
                   agentId: {type: string}
         default: {$ref: "#/components/responses/Refusal"}
@@ -1405,6 +1440,7 @@ paths:
                         role: {type: string, enum: [user, agent], description: Who wrote the event's message.}
                         summary: {type: string, description: The first 200 characters of its text.}
                         event: {type: object, additionalProperties: true, description: The event as an A2A 1.0 stream has it.}
+                        pushes: {type: array, items: {$ref: "#/components/schemas/PushAttempt"}, description: "Oldest first. A push of merged events stands with the last of them."}
                   nextPageToken: {type: string, description: Empty on the last page.}
         default: {$ref: "#/components/responses/Refusal"}
   /admin/v1/tasks/{id}/cancel:
@@ -1560,16 +1596,94 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Replayed"}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /admin/v1/webhooks/{id}/skip:
+    servers: [{url: "http://127.0.0.1:8081"}]
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    post:
+      operationId: skipEvent
+      tags: [Admin]
+      summary: "Make a dead letter of the event at the head of the queue"
+      description: "409 if nothing waits, or if eventId is given and is not at the head."
+      security: [{adminToken: []}]
+      requestBody: {content: {application/json: {schema: {type: object, properties: {eventId: {type: string}}}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/DeadLetter"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /admin/v1/deliveries:
+    servers: [{url: "http://127.0.0.1:8081"}]
+    get:
+      operationId: listDeliveries
+      tags: [Admin]
+      summary: "List delivery attempts, newest first"
+      description: "An agent may also be given by its name. An agent, task or webhook of which nothing is known is 404."
+      security: [{adminToken: []}]
+      parameters:
+        - {$ref: "#/components/parameters/AgentFilter"}
+        - {$ref: "#/components/parameters/TaskFilter"}
+        - {$ref: "#/components/parameters/WebhookFilter"}
+        - {$ref: "#/components/parameters/Outcome"}
+        - {$ref: "#/components/parameters/Since"}
+        - {$ref: "#/components/parameters/Until"}
+        - {$ref: "#/components/parameters/PageSize"}
+        - {$ref: "#/components/parameters/PageToken"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/PushAttemptPage"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /admin/v1/deliveries/{id}:
+    servers: [{url: "http://127.0.0.1:8081"}]
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: getEvent
+      tags: [Admin]
+      summary: "Get an event, with its body and attempts"
+      description: "An id that never existed is 404."
+      security: [{adminToken: []}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/PushEvent"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /admin/v1/replay:
+    servers: [{url: "http://127.0.0.1:8081"}]
+    post:
+      operationId: replay
+      tags: [Admin]
+      summary: "Send events again, with their ids and bytes, in each webhook's first order"
+      security: [{adminToken: []}]
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Bulk"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Replayed"}}, application/x-ndjson: {schema: {$ref: "#/components/schemas/Progress"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /admin/v1/dead-letters/discard:
+    servers: [{url: "http://127.0.0.1:8081"}]
+    post:
+      operationId: discardDeadLetters
+      tags: [Admin]
+      summary: "Remove the selected dead letters"
+      security: [{adminToken: []}]
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Bulk"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Discarded"}}, application/x-ndjson: {schema: {$ref: "#/components/schemas/Progress"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /admin/v1/dead-letters/{id}/discard:
+    servers: [{url: "http://127.0.0.1:8081"}]
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    post:
+      operationId: discardDeadLetter
+      tags: [Admin]
+      summary: "Remove a dead letter"
+      security: [{adminToken: []}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Discarded"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /admin/v1/dead-letters:
     servers: [{url: "http://127.0.0.1:8081"}]
     get:
       operationId: listDeadLetters
       tags: [Admin]
-      summary: List dead letters
+      summary: List dead letters, newest first
       security: [{adminToken: []}]
       parameters:
         - {$ref: "#/components/parameters/AgentFilter"}
-        - {name: webhook, in: query, description: Keeps one webhook's., schema: {type: string}}
+        - {$ref: "#/components/parameters/WebhookFilter"}
         - {$ref: "#/components/parameters/PageSize"}
         - {$ref: "#/components/parameters/PageToken"}
       responses:
@@ -1729,6 +1843,11 @@ components:
     PageSize: {name: pageSize, in: query, schema: {type: integer, format: int64, minimum: 1, maximum: 1000, default: 50}}
     PageToken: {name: pageToken, in: query, description: The nextPageToken of the page before., schema: {type: string}}
     AgentFilter: {name: agent, in: query, description: "Keeps one agent's, named by id or address.", schema: {type: string}}
+    TaskFilter: {name: task, in: query, description: Keeps one task's., schema: {type: string}}
+    WebhookFilter: {name: webhook, in: query, description: Keeps one webhook's., schema: {type: string}}
+    Outcome: {name: outcome, in: query, schema: {type: string, enum: [delivered, failed]}}
+    Since: {name: since, in: query, description: Included., schema: {$ref: "#/components/schemas/When"}}
+    Until: {name: until, in: query, description: Not included., schema: {$ref: "#/components/schemas/When"}}
     ID: {name: id, in: path, schema: {type: string}, required: true}
     Agent: {name: agent, in: path, description: An agent's id or address., schema: {type: string}, required: true}
     EndpointName: {name: name, in: path, schema: {type: string, maxLength: 64}, required: true}
@@ -1776,7 +1895,7 @@ components:
     TaskKind: {type: string, enum: [registration, watch, hosted]}
     Reason:
       type: string
-      description: "Why an attempt failed or an event was given up on: http_STATUS, timeout, network, refused_url, denied_host, bad_header, no_echo, too_large, not_confirmed, unsigned, not_owned, suspended, overflow, dropped or unrenderable."
+      description: "Why an attempt failed or an event was given up on: http_STATUS, timeout, network, refused_url, denied_host, bad_header, no_echo, too_large, not_confirmed, unsigned, not_owned, suspended, overflow, dropped, unrenderable, skipped or webhook_removed."
     Application:
       type: object
       required: [name]
@@ -2069,6 +2188,7 @@ components:
             url: {type: string, description: With its query masked.}
             setAt: {type: string, format: date-time}
             failures: {type: integer, format: int64}
+            nextEventId: {type: string, description: "The head of the queue, once it has been cleared for sending."}
     Attempt:
       type: object
       required: [index, at, reason, latencyMs]
@@ -2104,6 +2224,68 @@ components:
       required: [replayed]
       properties:
         replayed: {type: integer, format: int64}
+        skipped: {type: object, additionalProperties: {type: integer}, description: "The selected events that their webhooks could not take, by reason."}
+    Discarded:
+      type: object
+      required: [discarded]
+      properties:
+        discarded: {type: integer, format: int64}
+    When: {type: string, description: "RFC 3339, a date with or without a time in UTC, or how long ago, such as 90m or 2d."}
+    Bulk:
+      type: object
+      description: With no filter it selects every dead letter. Times are when an event was given up on or delivered. An unknown member is refused.
+      properties:
+        agent: {type: string, description: "An id, address or name."}
+        task: {type: string}
+        webhook: {type: string}
+        host: {type: string, description: With or without a port.}
+        since: {$ref: "#/components/schemas/When"}
+        until: {$ref: "#/components/schemas/When"}
+        delivered: {type: boolean, description: "A replay takes delivered events too, up to 100,000."}
+        dryRun: {type: boolean, description: Only counts.}
+    Progress:
+      type: string
+      description: 'For a client that accepts it: lines of {"done","total"}, and then the answer or an error.'
+    PushAttempt:
+      type: object
+      required: [eventId, sequence, agentId, webhookId, attempt, at, outcome, status, latencyMs]
+      properties:
+        eventId: {type: string}
+        sequence: {type: integer, format: int64}
+        agentId: {type: string}
+        taskId: {type: string}
+        webhookId: {type: string}
+        attempt: {type: integer, format: int64, description: Starts again at 1 with a replay.}
+        at: {type: string, format: date-time}
+        outcome: {type: string, enum: [delivered, failed]}
+        status: {type: integer, description: 0 if no answer came.}
+        latencyMs: {type: integer, format: int64}
+        reason: {$ref: "#/components/schemas/Reason"}
+        detail: {type: string}
+        answer: {type: string, description: "For the operator only: the first KiB of a failed attempt's answer, without our secrets."}
+    PushAttemptPage:
+      type: object
+      required: [deliveries, nextPageToken, recordedSince]
+      properties:
+        deliveries: {type: array, items: {$ref: "#/components/schemas/PushAttempt"}}
+        nextPageToken: {type: string, description: Empty on the last page.}
+        agentId: {type: string, description: The agent that the filters name.}
+        recordedSince: {type: string, format: date-time, description: Earlier attempts are not recorded.}
+    PushEvent:
+      type: object
+      required: [eventId, state, agentId, attempts]
+      properties:
+        eventId: {type: string}
+        state: {type: string, enum: [waiting, delivered, dead, discarded, not_recorded]}
+        agentId: {type: string}
+        taskId: {type: string}
+        webhookId: {type: string}
+        sequence: {type: integer, format: int64}
+        reason: {$ref: "#/components/schemas/Reason"}
+        deadLetterId: {type: string}
+        webhook: {$ref: "#/components/schemas/Webhook"}
+        body: {type: object, additionalProperties: true, description: Absent if it is made from a task that is gone.}
+        attempts: {type: array, items: {$ref: "#/components/schemas/PushAttempt"}}
     TaskSummary:
       type: object
       required: [id, agentId, contextId, kind, state, updatedAt]

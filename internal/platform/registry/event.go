@@ -36,7 +36,7 @@ func (r *Registry) Announce(tx *db.Tx, event Event) error {
 		return nil
 	}
 	hook := task.Webhooks[0]
-	queued := push.Event{ID: push.NewEventID(tx), Legacy: hook.Legacy}
+	queued := push.Event{ID: push.NewEventID(tx, hook.WebhookID), Legacy: hook.Legacy}
 	metadata := map[string]any{"event": event.Name, "eventId": queued.ID}
 	if event.Data != nil {
 		metadata["data"] = event.Data

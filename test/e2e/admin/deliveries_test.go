@@ -58,7 +58,7 @@ func TestFindAFailureAndReplayIt(t *testing.T) {
 			t.Errorf("the replay is %s", again.Body)
 		}
 		refused(t, f.post("/dead-letters/"+letter+"/replay", ""), http.StatusNotFound, "dead letter")
-		has(t, f.get("/lookup/"+event), "kind", "webhook", "id", webhook)
+		has(t, f.get("/lookup/"+event), "kind", "event", "id", event)
 		has(t, f.get("/overview"), "deadLetters", "1", "node.delivered", "1", "node.failed", "12")
 	})
 }

@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/tidwall/gjson"
 
 	"github.com/a2apush/a2apush"
 	"github.com/a2apush/a2apush/store"
@@ -58,6 +60,7 @@ func TestAStoreOfFormatVersion1OpensWhole(t *testing.T) {
 		empty.Clock.Advance(time.Until(f.At))
 		s := empty.Another()
 
+		orderDeadLetters(f.Readings)
 		sample.Verify(t, s, f.Readings)
 		var listed servertest.Answer
 		servertest.Eventually(t, "the list of all tasks is complete", func() bool {
@@ -79,6 +82,25 @@ func TestAStoreOfFormatVersion1OpensWhole(t *testing.T) {
 			t.Errorf("%d webhooks had events, want 6 and a clean log", len(f.Deliveries))
 		}
 	})
+}
+
+// orderDeadLetters puts the recorded list in today's order. Format 1 listed those of one
+// millisecond at random.
+func orderDeadLetters(readings []sample.Reading) {
+	for i, reading := range readings {
+		letters := gjson.GetBytes(reading.Answer, "deadLetters")
+		if !letters.IsArray() {
+			continue
+		}
+		ordered := slices.SortedFunc(slices.Values(letters.Array()), func(a, b gjson.Result) int {
+			return cmp.Or(b.Get("at").Time().Compare(a.Get("at").Time()), cmp.Compare(b.Get("sequence").Int(), a.Get("sequence").Int()))
+		})
+		var raw []string
+		for _, letter := range ordered {
+			raw = append(raw, letter.Raw)
+		}
+		readings[i].Answer = bytes.Replace(reading.Answer, []byte(letters.Raw), []byte("["+strings.Join(raw, ",")+"]"), 1)
+	}
 }
 
 // deliverAll returns the waiting events and then the dead letters, as each webhook gets them.

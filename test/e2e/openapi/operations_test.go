@@ -159,6 +159,14 @@ func (c *checker) operate(known servertest.Agent) {
 	c.call("pauseAgent", owner, "", agent.ID)
 	c.call("replayDeadLetter", owner, "", letter)
 	c.call("replayWebhook", owner, "", webhook)
+	event := c.call("listDeliveries", owner, "", "?outcome=failed&since=1h&webhook="+webhook).Get("deliveries.0.eventId").Str
+	c.call("getEvent", owner, "", event)
+	c.call("listOwnDeliveries", agent.Token, "")
+	c.call("getOwnEvent", agent.Token, "", event)
+	c.call("replayOwn", agent.Token, `{"dryRun":true}`)
+	c.call("discardDeadLetter", owner, "", c.call("skipEvent", owner, "{}", webhook).Get("id").Str)
+	c.call("replay", owner, `{"delivered":true,"dryRun":true}`)
+	c.call("discardDeadLetters", owner, fmt.Sprintf(`{"agent":%q}`, agent.ID))
 	c.call("listWebhooks", owner, "", "?troubled=true")
 	for _, id := range strings.Fields("getOverview rotateKey listKeys getBackup getMetrics") {
 		c.call(id, owner, "")

@@ -1,0 +1,153 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/a2apush/a2apush/internal/apierr"
+	"github.com/a2apush/a2apush/internal/db"
+	"github.com/a2apush/a2apush/internal/delivery"
+	"github.com/a2apush/a2apush/internal/deliverylog"
+	"github.com/a2apush/a2apush/internal/platform/registry"
+	"github.com/a2apush/a2apush/internal/tasklog"
+)
+
+// Filter selects attempts or events, in the words that people type. The zero value selects all.
+type Filter struct {
+	// Agent is an id, an address or a name.
+	Agent   string `json:"agent,omitempty"`
+	Task    string `json:"task,omitempty"`
+	Webhook string `json:"webhook,omitempty"`
+	// Since is included and Until is not. Each is RFC 3339, a date with or without a time in UTC,
+	// or how long ago, such as 90m or 2d.
+	Since string `json:"since,omitempty"`
+	Until string `json:"until,omitempty"`
+}
+
+// selection checks a filter. What it names has to exist, or to have left something in the log.
+func (s *Service) selection(ctx context.Context, filter Filter) (selected delivery.Selection, err error) {
+	selected.Task, selected.Webhook = cleanID(Unquoted(filter.Task)), cleanID(Unquoted(filter.Webhook))
+	if selected.Agent, err = s.agentNamed(ctx, filter.Agent); err != nil {
+		return selected, err
+	}
+	selected.Agent = cmp.Or(selected.Agent, db.AgentOf(selected.Task), db.AgentOf(selected.Webhook))
+	if strings.TrimSpace(filter.Task) != "" {
+		if selected.TaskWebhooks, err = s.webhooksOfTask(ctx, selected.Agent, selected.Task); err != nil {
+			return selected, err
+		}
+	}
+	if strings.TrimSpace(filter.Webhook) != "" {
+		if err := s.knownWebhook(ctx, selected.Agent, selected.Webhook); err != nil {
+			return selected, err
+		}
+	}
+	if selected.Since, err = s.parseTime("since", filter.Since); err != nil {
+		return selected, err
+	}
+	if selected.Until, err = s.parseTime("until", filter.Until); err == nil && !selected.Until.IsZero() && selected.Until.Before(selected.Since) {
+		err = apierr.Invalid("until", "is before since")
+	}
+	return selected, err
+}
+
+func (s *Service) webhooksOfTask(ctx context.Context, agentID, taskID string) ([]string, error) {
+	if agentID == "" || db.AgentOf(taskID) != agentID {
+		return nil, apierr.NotFound("task")
+	}
+	task, err := tasklog.Heads.Read(ctx, s.options.DB, agentID, taskID)
+	if err != nil {
+		return nil, err
+	}
+	if task == nil {
+		return nil, s.logged(ctx, delivery.Selection{Agent: agentID, Task: taskID}, "task")
+	}
+	return webhookIDs(task), nil
+}
+
+func (s *Service) knownWebhook(ctx context.Context, agentID, webhookID string) error {
+	if agentID == "" || !strings.HasPrefix(webhookID, db.IDPrefix("whk", agentID)) {
+		return apierr.NotFound("webhook")
+	}
+	if present, err := s.options.Pusher.Read(ctx, agentID, webhookID); err != nil || len(present) > 0 {
+		return err
+	}
+	if letters, _, err := s.options.Pusher.DeadLettersOf(ctx, webhookID, delivery.Query{Limit: 1}); err != nil || len(letters) > 0 {
+		return err
+	}
+	return s.logged(ctx, delivery.Selection{Agent: agentID, Webhook: webhookID}, "webhook")
+}
+
+// logged refuses something that is gone, unless the log has an attempt of it.
+func (s *Service) logged(ctx context.Context, selection delivery.Selection, what string) error {
+	entries, _, err := s.options.Pusher.Deliveries(ctx, selection, deliverylog.Query{Limit: 1})
+	if err == nil && len(entries) == 0 {
+		return apierr.NotFound(what)
+	}
+	return err
+}
+
+// agentNamed returns the id of the one agent with this id, address or name, or "" for no text.
+func (s *Service) agentNamed(ctx context.Context, text string) (string, error) {
+	if strings.TrimSpace(text) == "" {
+		return "", nil
+	}
+	if id := registry.AgentID(Unquoted(text)); id != "" {
+		if _, err := s.options.Registry.Get(ctx, id); !IsNotFound(err) {
+			return id, err
+		}
+	}
+	var ids []string
+	for after, name := "", fold(text); ; {
+		agents, next, err := s.options.Registry.List(ctx, "", after, searchedRecords)
+		if err != nil {
+			return "", err
+		}
+		for _, agent := range agents {
+			if fold(agent.Name) == name {
+				ids = append(ids, agent.ID)
+			}
+		}
+		if next == "" {
+			break
+		}
+		after = next
+	}
+	switch len(ids) {
+	case 0:
+		return "", apierr.NotFound("agent")
+	case 1:
+		return ids[0], nil
+	}
+	return "", apierr.Invalid("agent", "is the name of %d agents, so give an id, such as %s", len(ids), strings.Join(ids[:min(len(ids), 5)], " or "))
+}
+
+// The layouts of a time, once a T parts it from its date. Seconds may have a fraction.
+var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
+
+func (s *Service) parseTime(field, text string) (time.Time, error) {
+	text = strings.ToUpper(strings.TrimSpace(text))
+	if text == "" {
+		return time.Time{}, nil
+	}
+	spelled := strings.TrimSuffix(text, " UTC")
+	if date := len(time.DateOnly); len(spelled) > date { // A query turns the + of an offset into a space.
+		spelled = spelled[:date] + "T" + strings.NewReplacer(" +", "+", " -", "-", " ", "+").Replace(spelled[date+1:])
+	}
+	for _, layout := range timeLayouts {
+		if at, err := time.Parse(layout, spelled); err == nil {
+			return at, nil
+		}
+	}
+	length := strings.TrimPrefix(strings.TrimSuffix(strings.ToLower(text), " ago"), "-")
+	if days, err := strconv.ParseFloat(strings.TrimSuffix(length, "d"), 64); err == nil && strings.HasSuffix(length, "d") {
+		length = strconv.FormatFloat(24*days, 'f', -1, 64) + "h"
+	}
+	ago, err := time.ParseDuration(length)
+	if err != nil {
+		return time.Time{}, apierr.Invalid(field, "must be a time such as 2027-01-31T09:30:00Z, a date, or how long ago, such as 90m or 2d")
+	}
+	return s.now().Add(-ago), nil
+}

@@ -1,0 +1,17 @@
+package deliverylog
+
+import "github.com/a2apush/a2apush/internal/delivery"
+
+// History is what has become of one event.
+type History struct {
+	State             delivery.EventState
+	WebhookID, TaskID string
+	Sequence          uint64
+	// Reason is why it was given up on.
+	Reason       delivery.Reason
+	DeadLetterID string
+	// Body is nil if it is made from a task that is no longer stored.
+	Body []byte
+	// Attempts come newest first.
+	Attempts []*Entry
+}

@@ -1,0 +1,152 @@
+package push
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/a2apush/a2apush/internal/db"
+	"github.com/a2apush/a2apush/internal/delivery"
+	"github.com/a2apush/a2apush/internal/limits"
+)
+
+// replayPage is how many events one commit queues again or discards.
+const replayPage = 64
+
+// pick is an event that has been selected: a dead letter, or else one that was delivered.
+type pick struct {
+	sequence  uint64
+	letterID  string
+	delivered *Event
+}
+
+func pickOf(letter *DeadLetter) pick {
+	return pick{sequence: letter.Event.Sequence, letterID: letter.ID}
+}
+
+func prefetchLetters(tx *db.Tx, picks []pick) {
+	var names []string
+	for _, picked := range picks {
+		if picked.letterID != "" {
+			names = append(names, deadLetters.Name(picked.letterID))
+		}
+	}
+	tx.Prefetch(names...)
+}
+
+// Replay queues a dead letter again, with its own id, sequence number and bytes, and ends
+// its webhook's suspension.
+func (p *Pusher) Replay(ctx context.Context, id string) error {
+	letter, err := p.DeadLetter(ctx, id)
+	if err != nil {
+		return err
+	}
+	_, err = p.replay(ctx, letter.WebhookID, []pick{pickOf(letter)})
+	if errors.Is(err, delivery.ErrNotFound) {
+		return delivery.ErrWebhookGone
+	}
+	return err
+}
+
+// ReplayAll ends a webhook's suspension or backoff, queues its dead letters again in their
+// first order, and returns how many.
+func (p *Pusher) ReplayAll(ctx context.Context, webhookID string) (replayed int, err error) {
+	picked, err := p.pickAll(ctx, delivery.Bulk{Selection: delivery.Selection{Agent: db.AgentOf(webhookID), Webhook: webhookID}})
+	if err != nil {
+		return 0, err
+	}
+	if len(picked[webhookID]) == 0 {
+		return p.replay(ctx, webhookID, nil)
+	}
+	for page := range slices.Chunk(picked[webhookID], replayPage) {
+		count, err := p.replay(ctx, webhookID, page)
+		replayed += count
+		if err != nil {
+			return replayed, err
+		}
+	}
+	return replayed, nil
+}
+
+func (p *Pusher) replay(ctx context.Context, webhookID string, picks []pick) (count int, err error) {
+	err = p.db.Update(ctx, db.AgentOf(webhookID), func(tx *db.Tx) error {
+		count = 0
+		w := Get(tx, webhookID)
+		if err := p.replayable(tx, w, len(picks)); err != nil {
+			return err
+		}
+		prefetchLetters(tx, picks)
+		for _, picked := range picks {
+			if event, ok := picked.take(tx, w); ok {
+				w.Queue.append(tx, w.ID, event)
+				count++
+			}
+		}
+		w.reactivate()
+		if w.FailingSince != 0 {
+			w.FailingSince = tx.Now().UnixMilli() // Otherwise it might be dropped before it is tried.
+		}
+		p.restart(tx, w)
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	return count, nil
+}
+
+// take returns the event to queue. ok is false if another replay has been quicker.
+func (picked pick) take(tx *db.Tx, w *Webhook) (event Event, ok bool) {
+	if picked.delivered != nil {
+		event = *picked.delivered
+		event.At = tx.Now().UnixMilli()
+		_, waits := w.Queue.find(event.ID)
+		return event, !waits
+	}
+	if letter := takeDeadLetter(tx, picked.letterID); letter != nil {
+		return letter.Event, true
+	}
+	return event, false
+}
+
+func (p *Pusher) replayable(tx *db.Tx, w *Webhook, more int) error {
+	switch {
+	case w == nil:
+		return delivery.ErrNotFound
+	case w.Unverified():
+		return delivery.ErrUnverified
+	case w.Queue.Length > 0 && w.Queue.Length+more > p.options.MaxWaiting:
+		return &limits.Error{What: fmt.Sprintf("%d waiting events for one webhook", p.options.MaxWaiting)}
+	}
+	if profile := p.profiles[w.Profile]; profile != nil && profile.Gate != nil {
+		if reason := profile.Gate(tx, w).Refuse; reason != "" {
+			return &delivery.RefusedError{Reason: reason}
+		}
+	}
+	return nil
+}
+
+// Skip makes a dead letter of the event at the head of a webhook's queue, so that the next is tried
+// at once. If eventID is set and another event is at the head, it fails with [delivery.ErrNotHead].
+func (p *Pusher) Skip(ctx context.Context, webhookID, eventID string) (letter *DeadLetter, err error) {
+	err = p.db.Update(ctx, db.AgentOf(webhookID), func(tx *db.Tx) error {
+		w := Get(tx, webhookID)
+		if w == nil {
+			return delivery.ErrNotFound
+		}
+		head := w.Queue.dequeue(tx, w.ID)
+		switch {
+		case len(head) == 0:
+			return delivery.ErrNothingWaits
+		case eventID != "" && eventID != head[0].ID:
+			return delivery.ErrNotHead
+		}
+		tx.AllowWhenFull()
+		letter = p.deadLetterHead(tx, w, head[0].ID, delivery.Skipped)
+		invalidate(tx, w.ID)
+		p.restart(tx, w)
+		return nil
+	})
+	return letter, err
+}
