@@ -68,7 +68,9 @@ const (
 func webhookIndex(webhookID string) string { return "dlog:w" + tailOf(webhookID) }
 
 // eventIndex lists the blocks that would not be found from the event's id; see [Entry.prompt].
-func eventIndex(eventID string) string { return "dlog:e" + strings.TrimPrefix(eventID, eventKind) + ":" }
+func eventIndex(eventID string) string {
+	return "dlog:e" + strings.TrimPrefix(eventID, eventKind) + ":"
+}
 
 // removedIndex lists the webhooks that a task no longer has.
 func removedIndex(taskID string) string { return "dlog:t" + taskID + ":" }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/delivery"
+	"github.com/a2apush/a2apush/internal/tracing"
 )
 
 // A block is its entries, one after another. An entry is varints and texts, with no field names.
@@ -18,6 +19,7 @@ const (
 	// hasStandIns is set if the body has a control character in place of each id that it held.
 	hasStandIns
 	hasRun
+	hasTrace
 )
 
 // standIns replace the event's, the agent's and the task's id in a body. JSON cannot hold them.
@@ -52,6 +54,9 @@ func (b *block) append(e *Entry) {
 	if e.Through != 0 {
 		flags |= hasRun
 	}
+	if e.Trace != "" {
+		flags |= hasTrace
+	}
 	b.numbers(flags, uint64(b.id.end()-e.At), e.Sequence, e.Ref, uint64(e.Attempt), uint64(e.Status), uint64(e.LatencyMS), uint64(e.Batch))
 	var ids [64]byte
 	b.text(b.packID(b.packID(ids[:0], e.WebhookID, webhookKind), e.TaskID, taskKind))
@@ -62,6 +67,9 @@ func (b *block) append(e *Entry) {
 	if flags&hasRun != 0 {
 		b.numbers(e.Through)
 		b.text([]byte(e.Lane))
+	}
+	if flags&hasTrace != 0 {
+		b.text([]byte(e.Trace))
 	}
 	if e.Kind != Delivered {
 		for _, text := range [...]string{string(e.Reason), e.Detail, e.Answer} {
@@ -125,6 +133,9 @@ func (b *block) entries(since, until int64, visit func(*Entry)) error {
 		}
 		if flags&hasRun != 0 {
 			e.Through, e.Lane = d.number(), string(d.text())
+		}
+		if flags&hasTrace != 0 {
+			e.Trace = tracing.Trace(d.text())
 		}
 		if e.Kind != Delivered {
 			e.Reason, e.Detail, e.Answer = delivery.Reason(d.text()), string(d.text()), string(d.text())

@@ -18,6 +18,7 @@ import (
 
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/delivery"
+	"github.com/a2apush/a2apush/internal/tracing"
 )
 
 // Kind is what an entry records. The numbers are stored.
@@ -63,6 +64,8 @@ type Content struct {
 	// Through and Lane are set if events have merged; see [delivery.Run].
 	Through uint64
 	Lane    string
+	// Trace puts a replay in the trace of the first delivery.
+	Trace tracing.Trace
 }
 
 // compare orders entries from the oldest.

@@ -199,6 +199,10 @@ func TestRetriesAndReplaysKeepTheTrace(t *testing.T) {
 	for i := range failed + 1 {
 		assert.Equal(t, fmt.Sprint("request ", i+1), traceIn(hook.Next().Header), first)
 	}
+	servertest.Eventually(t, "the delivered push is replayed from the log", func() bool {
+		return server.Admin(http.MethodPost, "/admin/v1/replay", `{"delivered":true,"agent":"caller"}`).Must().Get("replayed").Int() == 1
+	})
+	assert.Equal(t, "that replay", traceIn(hook.Next().Header), first)
 }
 
 func TestAPublishAndARegistrationPassTheirTracesOn(t *testing.T) {
