@@ -5,90 +5,117 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/a2apush/a2apush/test/bench"
 )
 
-// printTables prints the figures, then the targets, then what failed or was scaled down.
+// printTables prints the report as Markdown: the rows with a peer, the others, the targets, and
+// then what failed or was scaled down.
 func printTables(out io.Writer, report bench.Report) error {
-	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(w, "Medians of %d runs; %d cores; %s\n\n", report.Runs, report.Cores, report.Go)
-	fmt.Fprintln(w, "ROW\tSERVER\tCPU µs/op\tRATIO\tOPS/s\tp50 ms\tp99 ms\tPEAK MiB\tALSO")
-	var targets, remarks []string
-	previous := ""
+	lag := table{{"Time taken, p50 / p99", "a2a-go", "Embedded", "Redis"}}
+	cpu := table{{"CPU for one operation", "a2a-go", "Embedded", "Redis", "Ratio, embedded", "Ratio, Redis"}}
+	detail := table{{"Row", "Server", "CPU", "A second", "p50 / p99", "Peak MiB", "Also"}}
+	targets := table{{"Target", "Embedded", "Redis"}}
+	remarks := slices.Clone(report.Notes)
+	for _, w := range workloads(report) {
+		embedded, redis := w.on(bench.Embedded), w.on(bench.Redis)
+		if w[0].Error != "" {
+			remarks = append(remarks, fmt.Sprintf("FAILED %s: %s", w.title(), w[0].Error))
+			continue
+		}
+		if w[0].Scaled != "" {
+			remarks = append(remarks, fmt.Sprintf("Scaled down, %s: %s", w.title(), w[0].Scaled))
+		}
+		if w[0].Ratio > 0 {
+			peer := &w[0].Peers[0]
+			lag.add(w.title(), latency(peer), latency(embedded.Ours), latency(redis.Ours))
+			cpu.add(w.title(), cost(peer), cost(embedded.Ours), cost(redis.Ours), ratio(embedded.Ratio), ratio(redis.Ratio))
+		}
+		if queue := w[0].Queue; queue != nil {
+			title := w.title() + ", a2a-go with asynq"
+			lag.add(title, latency(queue), latency(embedded.Ours), latency(redis.Ours))
+			cpu.add(title, cost(queue), cost(embedded.Ours), cost(redis.Ours), ratio(embedded.QueueRatio), ratio(redis.QueueRatio))
+		}
+		w.addDetail(&detail)
+		w.addTargets(&targets)
+	}
+	_, err := fmt.Fprintf(out, "Runs behind each median: %d. Cores: %d. Built with %s.\n%s%s%s%s%s",
+		report.Runs, report.Cores, report.Go, lag, cpu, targets, detail, list(remarks))
+	return err
+}
+
+// workload is the rows that differ only in their store.
+type workload []bench.Row
+
+func workloads(report bench.Report) (all []workload) {
 	for _, row := range report.Rows {
-		title := strings.TrimSpace(row.Name + " " + row.Variant)
-		if title != previous {
-			for _, peer := range row.Peers {
-				printFigures(w, title, fmt.Sprint("a2a-go, ", peer.Transport, " ", peer.GOGC), peer, 0)
-			}
-			if row.Queue != nil {
-				printFigures(w, title, "a2a-go with asynq", *row.Queue, 0)
-			}
-			if row.Floor != nil {
-				printFigures(w, title, "the floor", *row.Floor, 0)
-			}
-			if row.Error != "" {
-				remarks = append(remarks, fmt.Sprintf("FAILED %s: %s", title, row.Error))
-			} else if row.Scaled != "" {
-				remarks = append(remarks, fmt.Sprintf("Scaled down, %s: %s", title, row.Scaled))
-			}
+		if last := len(all) - 1; last >= 0 && all[last].title() == (workload{row}).title() {
+			all[last] = append(all[last], row)
+		} else {
+			all = append(all, workload{row})
 		}
-		previous = title
-		if row.Ours != nil {
-			printFigures(w, title, "a2apush, "+string(row.Store), *row.Ours, row.Ratio)
+	}
+	return all
+}
+
+func (w workload) title() string { return strings.TrimSuffix("`"+w[0].Name+"`, "+w[0].Variant, ", ") }
+
+// on returns an empty row for a store that was not measured.
+func (w workload) on(store bench.Store) bench.Row {
+	if i := slices.IndexFunc(w, func(row bench.Row) bool { return row.Store == store }); i >= 0 {
+		return w[i]
+	}
+	return bench.Row{}
+}
+
+func (w workload) addDetail(t *table) {
+	add := func(server string, f *bench.Figures) {
+		if f == nil {
+			return
 		}
-		if row.Baseline != nil {
-			printFigures(w, title, "  on 1,000 tasks", *row.Baseline, 0)
+		if f.GOGC > 0 {
+			server += fmt.Sprintf(" (%s, GOGC=%d)", f.Transport, f.GOGC)
 		}
+		var also []string
+		if f.RedisCPU > 0 {
+			also = append(also, "redis_cpu_us="+number(f.RedisCPU))
+		}
+		for _, name := range slices.Sorted(maps.Keys(f.Extra)) {
+			also = append(also, name+"="+number(f.Extra[name]))
+		}
+		t.add(w.title(), server, cost(f), number(f.Rate), latency(f), number(float64(f.PeakMemory>>20)), strings.Join(also, " "))
+	}
+	for _, peer := range w[0].Peers {
+		add("a2a-go", &peer)
+	}
+	add("a2a-go with asynq", w[0].Queue)
+	add("The floor", w[0].Floor)
+	for _, row := range w {
+		add("a2apush, "+string(row.Store), row.Ours)
+		add("The same on 1,000 tasks", row.Baseline)
+	}
+}
+
+func (w workload) addTargets(t *table) {
+	var bounds []string
+	results := map[string]map[bench.Store]string{}
+	for _, row := range w {
 		for _, target := range row.Targets {
-			targets = append(targets, fmt.Sprintf("%s\t%s\t%s", title, row.Store, describe(target)))
+			bound, result := fmt.Sprintf("%s at least %g", target.What, target.Bound), number(target.Value)
+			if target.AtMost {
+				bound = fmt.Sprintf("%s at most %g", target.What, target.Bound)
+			}
+			if !target.Held {
+				result = "**" + result + ", missed**"
+			}
+			if results[bound] == nil {
+				bounds, results[bound] = append(bounds, bound), map[bench.Store]string{}
+			}
+			results[bound][row.Store] = result
 		}
 	}
-	if len(targets) > 0 {
-		fmt.Fprintf(w, "\nROW\tSTORE\tTARGET\tMEASURED\tRESULT\n%s\n", strings.Join(targets, "\n"))
+	for _, bound := range bounds {
+		t.add(w.title()+": "+bound, results[bound][bench.Embedded], results[bound][bench.Redis])
 	}
-	remarks = append(remarks, report.Notes...)
-	if len(remarks) > 0 {
-		fmt.Fprintf(w, "\n%s\n", strings.Join(remarks, "\n"))
-	}
-	return w.Flush()
-}
-
-func printFigures(w io.Writer, title, server string, f bench.Figures, ratio float64) {
-	times := "-"
-	if ratio > 0 {
-		times = fmt.Sprintf("%.2fx", ratio)
-	}
-	var also []string
-	if f.RedisCPU > 0 {
-		also = append(also, "redis_cpu_us="+number(f.RedisCPU))
-	}
-	for _, name := range slices.Sorted(maps.Keys(f.Extra)) {
-		also = append(also, name+"="+number(f.Extra[name]))
-	}
-	fmt.Fprintf(w, "%s\t%s\t%.1f\t%s\t%.0f\t%.2f\t%.2f\t%d\t%s\n",
-		title, server, f.CPU, times, f.Rate, f.P50/1000, f.P99/1000, f.PeakMemory>>20, strings.Join(also, " "))
-}
-
-func describe(target bench.Target) string {
-	bound, result := "at least", "MISSED"
-	if target.AtMost {
-		bound = "at most"
-	}
-	if target.Held {
-		result = "held"
-	}
-	return fmt.Sprintf("%s %s %g\t%.2f\t%s", target.What, bound, target.Bound, target.Value, result)
-}
-
-// number keeps three significant digits, and all of a whole part.
-func number(value float64) string {
-	if value >= 100 || value <= -100 {
-		return strconv.FormatFloat(value, 'f', 0, 64)
-	}
-	return strconv.FormatFloat(value, 'g', 3, 64)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/a2apush/a2apush/test/bench/child"
 	"github.com/a2apush/a2apush/test/bench/load"
 	"github.com/a2apush/a2apush/test/bench/sink"
+	"github.com/a2apush/a2apush/test/bench/subject"
 	"github.com/a2apush/a2apush/test/kit/needs"
 )
 
@@ -89,13 +90,53 @@ func TestRedisCountsAsOurs(t *testing.T) {
 	}
 }
 
+func TestTheRivalsAreMeasured(t *testing.T) {
+	t.Parallel()
+	needs.Program(t, "redis-server")
+	rows := tinyRows(t, Options{Only: []string{"task-50", "hosts"}, Store: Redis})
+	task, hosts := rows[0], rows[1]
+	if queue := task.Get("asynq"); queue.Get("redis_cpu_us").Num <= 0 || task.Get("asynq_ratio").Num != queue.Get("cpu_us").Num/task.Get("ours.cpu_us").Num {
+		t.Errorf("asynq and its Redis are not counted: %s", task)
+	}
+	if hosts.Get("targets.0.value").Num != hosts.Get("ours.cpu_us").Num/hosts.Get("floor.cpu_us").Num {
+		t.Errorf("the target is not about the floor: %s", hosts)
+	}
+}
+
+func TestThePeerKeepsItsBestSettings(t *testing.T) {
+	t.Parallel()
+	for _, best := range []subject.Tuning{{Transport: subject.Pooled, GCPercent: defaultGC}, {Transport: subject.HTTP2, GCPercent: relaxedGC}} {
+		priced := scenario{peers: bothTransports, peerOnly: true, workload: func(_ context.Context, r *rig) (run, error) {
+			return func(context.Context, int) (sample, error) {
+				if r.tuning == best {
+					return sample{operations: 1, used: usage{server: time.Microsecond}}, nil
+				}
+				return sample{operations: 1, used: usage{server: time.Second}}, nil
+			}, nil
+		}}
+		if row := priced.rows(t.Context(), nil, Options{Runs: 1})[0]; len(row.Peers) != 1 || row.Peers[0].CPU != 1 || row.Peers[0].GOGC != best.GCPercent {
+			t.Errorf("with %+v the cheapest, got %+v", best, row)
+		}
+	}
+}
+
+func TestALargeTaskMustBeWhole(t *testing.T) {
+	t.Parallel()
+	first, second := sink.Chunk(1, time.Now()), sink.Chunk(2, time.Now())
+	for task, whole := range map[string]bool{first + second: true, first: false, second + first: false, first + second + second: false} {
+		if err := sink.HasChunks([]byte(task), 2); (err == nil) != whole || len(first) != 20 {
+			t.Errorf("%q gave %v", task, err)
+		}
+	}
+}
+
 func TestWithoutRedis(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	var report Report
 	if stores, err := (Options{}).stores(&report); err != nil || len(stores) != 1 || stores[0] != Embedded || len(report.Notes) != 1 {
 		t.Errorf("got %v, %v and the notes %q", stores, err, report.Notes)
 	}
-	for _, options := range []Options{{Store: Redis}, {Store: "disk"}, {Only: []string{"pusj"}}} {
+	for _, options := range []Options{{Store: Redis}, {Store: "disk"}, {Only: []string{"pusj"}}, {Binary: "/missing"}, {Binary: os.Args[0], Profiles: t.TempDir()}} {
 		if _, err := Run(t.Context(), options); err == nil {
 			t.Errorf("%+v was accepted", options)
 		}
@@ -115,7 +156,22 @@ func TestAFaultFailsTheRow(t *testing.T) {
 			}, nil
 		}
 	}
+	// streaming posts the pushes of a task of two chunks.
+	streaming := func(pushes ...string) workload {
+		return func(_ context.Context, r *rig) (run, error) {
+			url := r.newWebhooks(sink.Chunks, 1)(0) + "?chunks=2"
+			return func(ctx context.Context, _ int) (sample, error) {
+				return r.requests(ctx, load.Plan{Count: len(pushes), Callers: 1}, 2+sink.OtherEvents, func(i int) load.Request {
+					return load.Request{URL: url, Body: pushes[i]}
+				})
+			}, nil
+		}
+	}
+	const started = `"TASK_STATE_SUBMITTED" "TASK_STATE_WORKING"`
+	first, second := sink.Chunk(1, time.Now()), sink.Chunk(2, time.Now())
 	faults := map[string]workload{
+		"got event 4 after event 2": streaming(started, second+first, completed),
+		"got event 5 after event 3": streaming(started, first, completed),
 		"got event 3 after event 1": pushing(3, "1", "3"),
 		"got event 1 after event 1": pushing(2, "1", "1"),
 		"2 events arrived, not 1":   pushing(1, "1", "2"),

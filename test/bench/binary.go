@@ -7,7 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
+	"strings"
 
 	"github.com/a2apush/a2apush/test/bench/child"
 )
@@ -33,6 +33,9 @@ func (o Options) binary() (path string, err error) {
 	return path, nil
 }
 
+// receiverURL stands for the receiver's first URL in a scenario's flags.
+const receiverURL = "RECEIVER_URL"
+
 // startBinary runs "a2apush serve" in front of the upstream agent. Its settings are the
 // defaults, except that webhooks may be on loopback.
 func (r *rig) startBinary(ctx context.Context, path string, more []string) error {
@@ -47,10 +50,13 @@ func (r *rig) startBinary(ctx context.Context, path string, more []string) error
 	if r.redis != nil {
 		flags = append(flags, "--redis", r.redis.URL())
 	}
-	binary, err := child.StartBinary(ctx, path, r.data, slices.Concat(flags, more))
+	for _, flag := range more {
+		flags = append(flags, strings.ReplaceAll(flag, receiverURL, r.receiverURLs[0]))
+	}
+	binary, err := child.StartBinary(ctx, path, r.data, flags)
 	if err != nil {
 		return err
 	}
-	r.server, r.Public, r.Admin = binary, binary.Public, binary.Admin
+	r.server, r.Public, r.GRPC, r.Admin = binary, binary.Public, binary.GRPC, binary.Admin
 	return nil
 }

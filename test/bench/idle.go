@@ -9,7 +9,11 @@ import (
 	"github.com/a2apush/a2apush/test/bench/subject"
 )
 
-const taskKiB = "kib_per_task"
+const (
+	taskKiB = "kib_per_task"
+	// settleWithin is how long the work that follows the making of the tasks may stay out of the figures.
+	settleWithin = 3 * time.Second
+)
 
 // idleScenario is open tasks with webhooks that do nothing. Its count is milliseconds.
 func idleScenario(size Size, form form) scenario {
@@ -17,6 +21,9 @@ func idleScenario(size Size, form form) scenario {
 	s := scenario{
 		name: "idle", variant: "library", form: form, upstreamStore: subject.Lean, tasks: tasks,
 		workload: idling(tasks), count: size.pick(3000, 500, 10), afterwards: waking(tasks),
+	}
+	if size != Full {
+		s.scaled = "fewer tasks, which share the server's fixed costs, and shorter runs"
 	}
 	percent := 1.0
 	if form == binary {
@@ -32,10 +39,23 @@ func idling(tasks int) workload {
 	return func(ctx context.Context, r *rig) (run, error) {
 		empty, webhook := r.memory().resident, r.newWebhooks(sink.Each, tasks)
 		_, err := r.client.Run(ctx, load.Plan{Count: tasks}, func(i int) load.Request { return r.begin(subject.Stream, webhook(i)) })
+		if err != nil {
+			return nil, err
+		}
+		settling, cancel := context.WithTimeout(ctx, settleWithin)
+		defer cancel()
+		_ = r.rest(settling, restSteps) // a server that idles badly never comes to rest, which the figures then show
+		since := time.Now()
+		before, err := r.usage(ctx)
+		// A run reaches back to the end of the last, since the server also idles during the others' turns.
 		return func(ctx context.Context, milliseconds int) (sample, error) {
-			// This is no window, because a server that idles badly never comes to rest.
-			result, err := r.metered(ctx, func() error { return pause(ctx, time.Duration(milliseconds)*time.Millisecond) })
-			result.operations, result.extra = tasks, map[string]float64{
+			if _, err := r.metered(ctx, func() error { return pause(ctx, time.Duration(milliseconds)*time.Millisecond) }); err != nil {
+				return sample{}, err
+			}
+			after, err := r.usage(ctx)
+			result := sample{operations: tasks, elapsed: time.Since(since), used: after.minus(before)}
+			since, before = time.Now(), after
+			result.extra = map[string]float64{
 				idleCPU: 100 * result.used.total().Seconds() / result.elapsed.Seconds(),
 				taskKiB: (float64(r.memory().resident) - float64(empty)) / 1024 / float64(tasks),
 			}
@@ -50,10 +70,6 @@ func waking(tasks int) func(context.Context, *rig) (map[string]float64, error) {
 		if err := r.release(ctx, subject.Burst{Events: 1, Every: time.Duration(tasks) * 200 * time.Microsecond}); err != nil {
 			return nil, err
 		}
-		if err := r.await(ctx, tasks); err != nil {
-			return nil, err
-		}
-		_, err := r.take(ctx, tasks)
-		return nil, err
+		return nil, r.collect(ctx, tasks)
 	}
 }

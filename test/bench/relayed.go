@@ -16,8 +16,6 @@ const (
 	// slowReceiver is how long the receiver of stream-slow takes, and slowLag the most that its p99 may be.
 	slowReceiver = 50 * time.Millisecond
 	slowLag      = 650 * time.Millisecond
-	// hostEvery is the time between two pushes to one host.
-	hostEvery = 3 * time.Second
 )
 
 // binaryScenarios are the rows that run "a2apush serve --upstream" beside the SDK's server.
@@ -50,7 +48,7 @@ func binaryScenarios(size Size) []scenario {
 		},
 		{
 			name: "hosts", form: binary, peers: bothTransports, others: []role{floor}, hosts: hosts, tasks: hosts, targets: nearFloor,
-			workload: pushingToHosts(hosts, hostEvery*time.Duration(hosts)/500), count: hosts,
+			workload: pushingToHosts(hosts), count: size.pick(3000, 600, 10),
 		},
 		idleScenario(size, binary),
 		idleScenario(size, library),
@@ -78,16 +76,22 @@ type chunked struct {
 	every, delay time.Duration
 }
 
+func (c chunked) events() int { return c.chunks + sink.OtherEvents }
+
+func (c chunked) begin(r *rig, webhook string) load.Request {
+	return r.begin(subject.Chunked(c.chunks, c.every), fmt.Sprintf("%s?chunks=%d&delay=%s", webhook, c.chunks, c.delay))
+}
+
 // measure starts the plan's tasks, and returns the window with the time when each was asked for.
 func (c chunked) measure(ctx context.Context, r *rig, plan load.Plan) (sample, []time.Time, error) {
 	kind := sink.Chunks
 	if r.role == queue {
 		kind = sink.Counted // its workers keep no order
 	}
-	webhook, script, asked := r.newWebhooks(kind, plan.Count), subject.Chunked(c.chunks, c.every), make([]time.Time, plan.Count)
-	result, err := r.requests(ctx, plan, plan.Count*(c.chunks+sink.OtherEvents), func(i int) load.Request {
+	webhook, asked := r.newWebhooks(kind, plan.Count), make([]time.Time, plan.Count)
+	result, err := r.requests(ctx, plan, plan.Count*c.events(), func(i int) load.Request {
 		asked[i] = time.Now()
-		return r.begin(script, fmt.Sprintf("%s?chunks=%d&delay=%s", webhook(i), c.chunks, c.delay))
+		return c.begin(r, webhook(i))
 	})
 	return result, asked, err
 }
@@ -138,28 +142,34 @@ func streamingChunks(tasks int, delay time.Duration) workload {
 // gettingLarge reads a few long tasks in turn, and checks that each answer has all the chunks in order.
 func gettingLarge(tasks, chunks int) workload {
 	return func(ctx context.Context, r *rig) (run, error) {
-		ids, err := r.newTasks(ctx, tasks, func(int) load.Request { return r.send(subject.Chunked(chunks, 0), "", completed) })
+		// The peer takes long over such a task, so its pushes show when it is done, and no request has to wait.
+		work, webhook := chunked{chunks: chunks}, r.newWebhooks(sink.Chunks, tasks)
+		ids, err := r.newTasks(ctx, tasks, func(i int) load.Request { return work.begin(r, webhook(i)) })
+		if err != nil {
+			return nil, err
+		}
 		return r.repeat(func(i int) load.Request {
 			request := r.get("GetTask", ids[i%tasks])
 			hasHistory := request.Read
 			request.Read = func(answer []byte) error { return errors.Join(hasHistory(answer), sink.HasChunks(answer, chunks)) }
 			return request
-		}), err
+		}), r.collect(ctx, tasks*work.events())
 	}
 }
 
-// pushingToHosts has a task for each host, with one event a round. A short round before each window
-// opens the connections that were closed while the other servers had their turns.
-func pushingToHosts(hosts int, round time.Duration) workload {
+// pushingToHosts has a task for each host, with one event in a round. A run's count is the round's
+// milliseconds. A short round before it opens the connections that were closed during the other servers' turns.
+func pushingToHosts(hosts int) workload {
 	return func(ctx context.Context, r *rig) (run, error) {
 		work := streaming{tasks: hosts, webhooks: 1, padding: smallPadding}
-		return func(ctx context.Context, _ int) (sample, error) {
+		return func(ctx context.Context, milliseconds int) (sample, error) {
+			round := time.Duration(milliseconds) * time.Millisecond
 			burst := subject.Burst{Events: 1, Padding: smallPadding, Every: round / 10}
 			if _, err := work.measure(ctx, r, burst); err != nil {
 				return sample{}, err
 			}
 			// Each host is then quiet for a whole round at least, as it would be between two rounds.
-			if err := pause(ctx, round); err != nil {
+			if err := pause(ctx, round-burst.Every); err != nil {
 				return sample{}, err
 			}
 			burst.Every = round

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"encoding/hex"
 	"errors"
+	"io"
 	"os"
 	"time"
 
@@ -88,6 +89,8 @@ type rig struct {
 	pushEvents string
 	// profile is where the next window's CPU profile goes, if anywhere.
 	profile string
+	// closers are what a workload has opened.
+	closers []io.Closer
 }
 
 type agent struct{ id, token string }
@@ -159,7 +162,8 @@ func (r *rig) startSDK(ctx context.Context, config subject.Peer) (none subject.A
 	if r.agent, err = child.Start(subject.Role); err != nil {
 		return none, err
 	}
-	config.Identity, config.Token, config.Tuning = r.identity, r.secret, subject.Tuning{Transport: subject.Pooled, GCPercent: gcPercents[0]}
+	// Unless it is tuned, it uses HTTP/2: over HTTP/1.1, each push that finds no idle connection opens one.
+	config.Identity, config.Token, config.Tuning = r.identity, r.secret, subject.Tuning{Transport: subject.HTTP2, GCPercent: defaultGC}
 	return child.Call[subject.Addresses](ctx, r.agent, "StartPeer", config)
 }
 
@@ -206,6 +210,9 @@ func (r *rig) close() (err error) {
 	}
 	if r.redis != nil {
 		err = r.redis.Close()
+	}
+	for _, closer := range r.closers {
+		err = errors.Join(err, closer.Close())
 	}
 	return errors.Join(err, os.RemoveAll(r.data))
 }

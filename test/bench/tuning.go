@@ -4,20 +4,23 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"slices"
 
 	"github.com/a2apush/a2apush/test/bench/child"
 	"github.com/a2apush/a2apush/test/bench/subject"
 )
 
-// gcPercents are the values of GOGC that a peer may have: the default, and one that trades memory for CPU.
-var gcPercents = []int{100, 400}
+// A peer's GOGC is the default, or one that trades memory for CPU.
+const defaultGC, relaxedGC = 100, 400
+
+// gcAllowance multiplies the cost of a trial with the default GOGC, because a short run may hold
+// no collection at all. A tie would otherwise leave the peer with the worse setting half of the time.
+const gcAllowance = 1.05
 
 // tune tries each of a peer's settings in a short run, and leaves it with the one that took least CPU.
 func (s scenario) tune(ctx context.Context, e *entrant, size Size) error {
 	if size != Full {
 		// A trial in proportion would be mostly noise, so the peer gets the settings that usually win.
-		if err := e.retune(ctx, subject.Tuning{Transport: s.peers[0], GCPercent: slices.Max(gcPercents)}); err != nil {
+		if err := e.retune(ctx, subject.Tuning{Transport: s.peers[0], GCPercent: relaxedGC}); err != nil {
 			return err
 		}
 		_, err := e.run(ctx, e.warmUpCount())
@@ -26,7 +29,7 @@ func (s scenario) tune(ctx context.Context, e *entrant, size Size) error {
 	best, least, count := e.tuning, math.Inf(1), cmp.Or(s.trialCount, e.warmUpCount())
 	for _, transport := range s.peers {
 		// The first run only opens the transport's connections.
-		for i, percent := range append([]int{gcPercents[0]}, gcPercents...) {
+		for i, percent := range []int{relaxedGC, relaxedGC, defaultGC} {
 			if err := e.retune(ctx, subject.Tuning{Transport: transport, GCPercent: percent}); err != nil {
 				return err
 			}
@@ -34,8 +37,12 @@ func (s scenario) tune(ctx context.Context, e *entrant, size Size) error {
 			if err != nil {
 				return err
 			}
-			if i > 0 && result.cpu() < least {
-				best, least = e.tuning, result.cpu()
+			cost := result.cpu()
+			if percent == defaultGC {
+				cost *= gcAllowance
+			}
+			if i > 0 && cost < least {
+				best, least = e.tuning, cost
 			}
 		}
 	}

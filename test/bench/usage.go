@@ -28,6 +28,10 @@ type usage struct {
 
 func (u usage) total() time.Duration { return u.server + u.redis }
 
+func (u usage) minus(before usage) usage {
+	return usage{server: u.server - before.server, redis: u.redis - before.redis}
+}
+
 func (r *rig) usage(ctx context.Context) (u usage, err error) {
 	u.server, err = r.server.CPU(ctx)
 	if err != nil || r.redis == nil {
@@ -55,7 +59,9 @@ func (r *rig) rest(ctx context.Context, steps int) error {
 	defer cancel()
 	last, err := r.usage(ctx)
 	for quiet := 0; err == nil && quiet < steps; {
-		time.Sleep(restStep)
+		if err := pause(ctx, restStep); err != nil {
+			return err
+		}
 		before := last
 		last, err = r.usage(ctx)
 		quiet++

@@ -75,7 +75,7 @@ func (r *rig) metered(ctx context.Context, work func() error) (s sample, err err
 		return s, err
 	}
 	after, err := r.usage(ctx)
-	return sample{elapsed: time.Since(began), used: usage{server: after.server - before.server, redis: after.redis - before.redis}}, err
+	return sample{elapsed: time.Since(began), used: after.minus(before)}, err
 }
 
 func (r *rig) release(ctx context.Context, burst subject.Burst) error {
@@ -90,6 +90,15 @@ func (r *rig) requests(ctx context.Context, plan load.Plan, advance int, request
 
 func (r *rig) await(ctx context.Context, advance int) error {
 	_, err := child.Call[child.None](ctx, r.receiver, "Await", sink.Expectation{Advance: advance, Patience: patience})
+	return err
+}
+
+// collect waits for pushes outside any window, and checks them.
+func (r *rig) collect(ctx context.Context, advance int) error {
+	if err := r.await(ctx, advance); err != nil {
+		return err
+	}
+	_, err := r.take(ctx, advance)
 	return err
 }
 

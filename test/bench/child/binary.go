@@ -36,14 +36,15 @@ func BuildProfiled() (string, error) {
 
 // Binary is a running "a2apush serve".
 type Binary struct {
-	Public, Admin string
+	// GRPC is empty unless a flag asked for that listener.
+	Public, GRPC, Admin string
 
 	command *exec.Cmd
 	input   io.Writer
 	output  *bufio.Scanner
 }
 
-var listeners = regexp.MustCompile(`(?s)Agents +(\S+).*Admin +(http\S+).*Next: `)
+var listeners = regexp.MustCompile(`(?s)Agents +(\S+)(?:\s+gRPC +(\S+))?.*Admin +(http\S+).*Next: `)
 
 // StartBinary runs "serve" with flags in dir, where it also writes its log, and returns once it is serving.
 func StartBinary(ctx context.Context, path, dir string, flags []string) (*Binary, error) {
@@ -70,7 +71,7 @@ func StartBinary(ctx context.Context, path, dir string, flags []string) (*Binary
 	for b.output.Scan() {
 		banner.WriteString(b.output.Text() + "\n")
 		if match := listeners.FindStringSubmatch(banner.String()); match != nil {
-			b.Public, b.Admin = match[1], match[2]
+			b.Public, b.GRPC, b.Admin = match[1], match[2], match[3]
 			return b, nil
 		}
 	}

@@ -102,6 +102,11 @@ type Plan struct {
 
 // Run sends request(0) to request(Count-1), and returns how long each took. It stops at the first failure.
 func (c *Client) Run(ctx context.Context, plan Plan, request func(i int) Request) ([]time.Duration, error) {
+	return plan.Run(ctx, func(i int) error { return c.Do(request(i)) })
+}
+
+// Run is [Client.Run] for operations of any kind.
+func (plan Plan) Run(ctx context.Context, operate func(i int) error) ([]time.Duration, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	took, start := make([]time.Duration, plan.Count), time.Now()
 	var taken atomic.Int64
@@ -115,8 +120,8 @@ func (c *Client) Run(ctx context.Context, plan Plan, request func(i int) Request
 				if plan.Every > 0 {
 					time.Sleep(time.Until(start.Add(plan.Every * time.Duration(i))))
 				}
-				next, began := request(i), time.Now()
-				if err := c.Do(next); err != nil {
+				began := time.Now()
+				if err := operate(i); err != nil {
 					return err
 				}
 				took[i] = time.Since(began)

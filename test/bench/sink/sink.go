@@ -5,6 +5,7 @@ package sink
 import (
 	"bytes"
 	"cmp"
+	"crypto/ecdsa"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -90,6 +91,8 @@ type Expectation struct {
 
 // Service is the receiver.
 type Service struct {
+	issuer issuer
+
 	mu        sync.Mutex
 	positions map[int]int
 	tokens    map[tokenStream]int
@@ -119,6 +122,7 @@ func (s *Service) Start(identity child.Identity, urls *[]string) error {
 		listener.Serve(&http.Server{Handler: s, HTTP2: &http.HTTP2Config{MaxConcurrentStreams: maxStreams}})
 		*urls = append(*urls, listener.URL)
 	}
+	s.issuer.start((*urls)[0], secure.Certificates[0].PrivateKey.(*ecdsa.PrivateKey))
 	return nil
 }
 
@@ -126,6 +130,10 @@ var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // ServeHTTP takes a push, and answers after the URL's "delay", or answers a challenge.
 func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodGet {
+		s.issuer.ServeHTTP(w, r)
+		return
+	}
 	buffer := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(buffer)
 	buffer.Reset()

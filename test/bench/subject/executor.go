@@ -106,7 +106,7 @@ func stream(ctx context.Context, task *a2asrv.ExecutorContext, cues <-chan cue, 
 			return
 		case next = <-cues:
 		}
-		padding := filler(next.Padding)
+		padding := Filler(next.Padding)
 		for i := range next.Events {
 			if next.Every > 0 {
 				time.Sleep(time.Until(next.start.Add(next.Every * time.Duration(i))))
@@ -133,8 +133,8 @@ func (b Burst) event(task *a2asrv.ExecutorContext, position int, padding string)
 	return update
 }
 
-// filler is random, so that a store gains little by compressing it.
-func filler(length int) string {
+// Filler returns text that is random, so that a store gains little by compressing it.
+func Filler(length int) string {
 	random := make([]byte, length)
 	_, _ = rand.Read(random) // it never fails
 	return base64.RawURLEncoding.EncodeToString(random)[:length]

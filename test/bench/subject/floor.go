@@ -73,7 +73,7 @@ func (s *Service) StartFloor(config Floor, _ *child.None) error {
 }
 
 func (f *floor) play(burst Burst) error {
-	due, padding := time.Now(), filler(burst.Padding)
+	due, padding := time.Now(), Filler(burst.Padding)
 	for range burst.Events {
 		f.position++
 		for _, webhook := range f.webhooks {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/subtle"
 	"crypto/tls"
+	"fmt"
 	"log/slog"
 	"net/http"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"sync/atomic"
@@ -53,7 +55,11 @@ type peerTransport struct {
 }
 
 func (p *peerTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	return p.all[*p.inUse.Load()].RoundTrip(request)
+	response, err := p.all[*p.inUse.Load()].RoundTrip(request)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "a push of a2a-go failed:", err) // its own log is off, and its row is about to fail
+	}
+	return response, err
 }
 
 // Tune changes the peer's settings, and collects the garbage that it made under the old ones.

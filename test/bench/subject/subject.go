@@ -15,9 +15,9 @@ import (
 // Role names the process.
 const Role = "server"
 
-// Addresses are where a server listens. Only a2apush has Admin, and only the peer has Plain,
+// Addresses are where a server listens. Only a2apush has Admin and GRPC, and only the peer has Plain,
 // which is its agent without TLS, for a relay to front.
-type Addresses struct{ Public, Admin, Plain string }
+type Addresses struct{ Public, Admin, GRPC, Plain string }
 
 // Service is what the benchmark calls in the server's process.
 type Service struct {
