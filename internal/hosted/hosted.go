@@ -49,7 +49,8 @@ type Options struct {
 	Grace time.Duration
 	// Timeout fails a working task that has had no event for so long. Zero is never.
 	Timeout time.Duration
-	// ReferencesByID spares loading referenced tasks for an executor that uses only their ids.
+	// ReferencesByID spares loading referenced tasks, and the history before a run, for an executor
+	// that uses only their ids.
 	ReferencesByID bool
 }
 

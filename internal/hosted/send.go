@@ -155,7 +155,11 @@ func (r *run) start(ctx context.Context) (err error) {
 
 // showStoredTask gives the executor the task as it is, with the caller's message in its history.
 func (r *run) showStoredTask(ctx context.Context) error {
-	stored, err := r.head.Whole(ctx, r.DB)
+	read := r.head.Whole
+	if r.ReferencesByID {
+		read = r.head.WholeButForHistory
+	}
+	stored, err := read(ctx, r.DB)
 	if err != nil {
 		return err
 	}

@@ -12,9 +12,9 @@ import (
 // bundle is messages or parts as A2A 1.0 JSON, each on a line. An answer copies them and does not
 // decode them, which is most of what makes a long task cheap to read.
 type bundle struct {
-	_     struct{} `cbor:",toarray"`
-	Count int
-	Items []byte
+	Count  int    `cbor:"1,keyasint,omitempty"`
+	Length uint   `cbor:"2,keyasint,omitempty"` // of Items
+	Items  []byte `cbor:"-"`
 }
 
 // bundled stands for a bundle in a folded task, as the data of one part.
@@ -54,6 +54,7 @@ func bundleOf[T any](items []T, inner func(T) *bundled, appendItem func([]byte, 
 		}
 		all.Items, all.Count = append(all.Items, '\n'), all.Count+1
 	}
+	all.Length = uint(len(all.Items))
 	return all, nil
 }
 
@@ -125,6 +126,27 @@ func unbundleMessage(message *sdk.Message) (*sdk.Message, error) {
 		return nil, err
 	}
 	return messages[0], nil
+}
+
+// bundlesAsIDs returns a history in which each bundled message has only its id.
+func bundlesAsIDs(history []*sdk.Message) (all []*sdk.Message, err error) {
+	for _, message := range history {
+		b := bundleInMessage(message)
+		if b == nil {
+			all = append(all, message)
+			continue
+		}
+		bare := make([]sdk.Message, 0, b.Count)
+		for item := range bytes.Lines(b.Items) {
+			id, err := wire.StoredMessageID(item)
+			if err != nil {
+				return nil, err
+			}
+			bare = append(bare, sdk.Message{ID: id})
+			all = append(all, &bare[len(bare)-1])
+		}
+	}
+	return all, nil
 }
 
 // lastMessages returns the end of a history, counting the messages in its bundles.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/fxamacker/cbor/v2"
 
 	"github.com/a2apush/a2apush/internal/wire"
 )
@@ -38,6 +39,34 @@ func (c *checkpoint) size() int {
 		size += len(b.Items)
 	}
 	return size
+}
+
+// encode returns the record: the checkpoint as CBOR, and then its bundles' items. They stay outside
+// the CBOR so that a reader need not copy them.
+func (c *checkpoint) encode() []byte {
+	header, _ := cbor.Marshal(c) // It has only numbers and bytes, which cannot fail.
+	record := slices.Grow(header, c.size())
+	for _, b := range c.Bundles {
+		record = append(record, b.Items...)
+	}
+	return record
+}
+
+// decodeCheckpoint returns nil for a record that is absent or damaged, since the log has it all.
+func decodeCheckpoint(record []byte) *checkpoint {
+	var c checkpoint
+	items, err := cbor.UnmarshalFirst(record, &c)
+	if err != nil || len(c.Bundles) < firstArtifactBundle {
+		return nil
+	}
+	for i := range c.Bundles {
+		b := &c.Bundles[i]
+		if b.Length > uint(len(items)) {
+			return nil
+		}
+		b.Items, items = items[:b.Length], items[b.Length:]
+	}
+	return &c
 }
 
 // events returns a few events that have the effect of the whole stretch. hold says how each bundle

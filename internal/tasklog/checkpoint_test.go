@@ -44,7 +44,7 @@ func (g generator) oddPart() *sdk.Part {
 // longEvent is for long logs: it seldom starts the task or an artifact again, and is seldom large.
 func (g generator) longEvent(restarts bool) sdk.Event {
 	parts := sdk.ContentParts{g.oddPart(), g.oddPart()}[:g.IntN(3)]
-	message := &sdk.Message{ID: fmt.Sprint(g.Uint32()), Role: []sdk.MessageRole{sdk.MessageRoleUser, sdk.MessageRoleAgent, ""}[g.IntN(3)], Parts: parts}
+	message := &sdk.Message{ID: fmt.Sprint(g.Uint32(), []string{"", `"\`}[g.IntN(2)]), Role: []sdk.MessageRole{sdk.MessageRoleUser, sdk.MessageRoleAgent, ""}[g.IntN(3)], Parts: parts}
 	switch n := g.IntN(1000); {
 	case restarts && n < 5:
 		return g.task()
@@ -114,6 +114,7 @@ func TestCheckpointsAndTheTailEqualThePlainFold(t *testing.T) {
 		for _, write := range unwritten {
 			write()
 		}
+		sameBytes(t, withIDsOnly(assert.Must(task.WholeButForHistory(t.Context(), node.DB))), withIDsOnly(new(plainFold(t, node.DB, task.ID, task.End))))
 		if t.Failed() {
 			t.Fatal("seed", seed)
 		}
@@ -162,6 +163,13 @@ func checkAnswer(t *testing.T, g generator, database *db.DB, memory *limits.Memo
 	}
 }
 
+func withIDsOnly(task *sdk.Task) []byte {
+	for i, message := range task.History {
+		task.History[i] = &sdk.Message{ID: message.ID}
+	}
+	return assert.Must(wire.V1.AppendTask(nil, task))
+}
+
 func sameBytes(t *testing.T, got, want []byte) {
 	t.Helper()
 	if !slices.Equal(got, want) {
@@ -206,10 +214,28 @@ func TestALongTaskIsFewRecordsToReadAndLittleMoreToWrite(t *testing.T) {
 			}
 		}
 	}
-	assert.Equal(t, "commits", commits, chunks+1)
+	setState(t, node, task, sdk.TaskStateCompleted, 2)
+	assert.Equal(t, "commits", commits, chunks+2)
+	assert.Equal(t, "checkpoints at the end", task.Checkpoints.Count, 2)
 	if got := written["checkpoint"]; got > 4*chunks*partBytes || task.Checkpoints.Bytes > chunks*partBytes*11/10 {
 		t.Errorf("wrote %d bytes of checkpoints and keeps %d, for %d bytes of parts", got, task.Checkpoints.Bytes, chunks*partBytes)
 	}
+}
+
+func TestTheLogStandsInForADamagedCheckpoint(t *testing.T) {
+	t.Parallel()
+	node, task := dbtest.NewSite(t).Node(), newTask("ctx")
+	setState(t, node, task, sdk.TaskStateWorking, 1)
+	for i := range mergeCount + 1 {
+		appendEvents(t, node, task, slices.Repeat([]sdk.Event{chunk(i)}, checkpointItems)...)
+		if i == 2 {
+			node.Update(func(tx *db.Tx) {
+				name := checkpointName(task.ID, 2)
+				tx.Put(name, tx.Get(name)[:500])
+			})
+		}
+	}
+	sameBytes(t, []byte(taskJSON(t, assert.Must(task.Whole(t.Context(), node.DB)))), []byte(taskJSON(t, new(plainFold(t, node.DB, task.ID, task.End)))))
 }
 
 func TestLongLinesAreNotStoredTwice(t *testing.T) {

@@ -11,22 +11,22 @@ import (
 
 // A task's checkpoints are a stack, numbered from 1 in the order of the log. They are written in
 // the commit of the event that makes one due. Eight small ones merge into a medium one, and eight
-// of those into a large one, which is final. So a part is written to checkpoints three times at
-// most, and only one of them holds it at any time.
+// of those into a large one, which is final. When the task ends, the small and medium ones that are
+// left merge too. So a part is written to checkpoints three times at most, and only one of them
+// holds it at any time.
 //
 // Checkpoints spare a reader the cost that each line has whatever its size. Long lines gain little
 // from that, and are not stored twice.
 
 const (
-	checkpoints = db.Table[checkpoint]("checkpoint")
-
 	// A checkpoint is due after this many messages, parts or bare events, or after fewer once the
 	// task has ended.
 	checkpointItems, finalItems = 32, 8
 	// longItem is the average size above which a stretch is left to the log.
 	longItem        = 2 << 10
 	checkpointBytes = 256 << 10
-	mergeCount      = 8
+	// Checkpoints merge when there are this many of a size, or fewer once the task has ended.
+	mergeCount, finalMergeCount = 8, 4
 )
 
 // stack is what a head knows of its checkpoints. Format 1 has none, and what it logged gets none.
@@ -45,7 +45,9 @@ type tail struct {
 	Items, Bytes int
 }
 
-func checkpointID(taskID string, number int) string { return taskID + ":" + strconv.Itoa(number) }
+func checkpointName(taskID string, number int) string {
+	return "checkpoint:" + taskID + ":" + strconv.Itoa(number)
+}
 
 func itemsIn(event sdk.Event) (items int) {
 	switch e := event.(type) {
@@ -77,6 +79,12 @@ func (t *Task) extendTail(tx *db.Tx, entries []Entry) {
 		t.mergeCheckpoints(tx)
 	}
 	*end = tail{}
+	if unmerged := &t.Checkpoints.Unmerged; t.State.Terminal() {
+		if count := unmerged[0] + unmerged[1]; count >= finalMergeCount {
+			t.mergeTop(tx, count)
+		}
+		clear(unmerged[:])
+	}
 }
 
 // foldTail returns nil where a checkpoint is not worth its room. It does so for a damaged log too,
@@ -121,7 +129,7 @@ func (t *Task) tailNames(through Position) (names []string) {
 // checkpointNames returns the records from a number to the top of the stack.
 func (t *Task) checkpointNames(first int) (names []string) {
 	for number := first; number <= t.Checkpoints.Count; number++ {
-		names = append(names, checkpoints.Name(checkpointID(t.ID, number)))
+		names = append(names, checkpointName(t.ID, number))
 	}
 	return names
 }
@@ -129,7 +137,7 @@ func (t *Task) checkpointNames(first int) (names []string) {
 func (t *Task) pushCheckpoint(tx *db.Tx, c *checkpoint) {
 	s := &t.Checkpoints
 	s.Count, s.Bytes = s.Count+1, s.Bytes+c.size()
-	checkpoints.Put(tx, checkpointID(t.ID, s.Count), c)
+	tx.Put(checkpointName(t.ID, s.Count), c.encode())
 }
 
 func (t *Task) mergeCheckpoints(tx *db.Tx) {
@@ -140,7 +148,7 @@ func (t *Task) mergeCheckpoints(tx *db.Tx) {
 			return
 		}
 		s.Unmerged[level] = 0
-		if !t.mergeTop(tx) {
+		if !t.mergeTop(tx, mergeCount) {
 			clear(s.Unmerged[:])
 			return
 		}
@@ -148,17 +156,17 @@ func (t *Task) mergeCheckpoints(tx *db.Tx) {
 }
 
 // mergeTop replaces the top of the stack with one checkpoint, unless that has a gap or is too large.
-func (t *Task) mergeTop(tx *db.Tx) bool {
+func (t *Task) mergeTop(tx *db.Tx, count int) bool {
 	s := &t.Checkpoints
-	first := s.Count - mergeCount + 1
+	first := s.Count - count + 1
 	names := t.checkpointNames(first)
 	tx.Prefetch(names...)
 	var d delta
 	var from, through Position
 	size := 0
-	for number := first; number <= s.Count; number++ {
-		c := checkpoints.Get(tx, checkpointID(t.ID, number))
-		if c == nil || number > first && c.From != through.nextSegment() {
+	for i, name := range names {
+		c := decodeCheckpoint(tx.Get(name))
+		if c == nil || i > 0 && c.From != through.nextSegment() {
 			return false
 		}
 		events, err := c.events(c.inMemory)

@@ -8,6 +8,7 @@ import (
 	"github.com/a2apush/a2apush/internal/auth"
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/limits"
+	"github.com/a2apush/a2apush/store"
 )
 
 // A large task is never held whole for an answer. It is folded to an outline, in which a span of
@@ -123,14 +124,18 @@ func (o *outline) applyCheckpoint(f *folder, next step, keep bool) error {
 }
 
 // reload reads a checkpoint again. If it has been merged meanwhile, it is made anew from the log.
-func (o *outline) reload(number int, from, through Position) (err error) {
+func (o *outline) reload(number int, from, through Position) error {
 	isIt := func(c *checkpoint) bool { return c != nil && c.From == from && c.Through == through }
 	if isIt(o.lastCheckpoint) {
 		return nil
 	}
-	o.lastCheckpoint, err = checkpoints.Read(o.ctx, o.database, db.AgentOf(o.taskID), checkpointID(o.taskID, number))
-	if err != nil || isIt(o.lastCheckpoint) {
+	records, err := o.database.Get(o.ctx, store.Key{Owner: db.AgentOf(o.taskID), Name: checkpointName(o.taskID, number)})
+	if err != nil {
 		return err
+	}
+	o.lastCheckpoint = decodeCheckpoint(records[0].Value)
+	if isIt(o.lastCheckpoint) {
+		return nil
 	}
 	var d delta
 	err = o.events(&span{after: from, through: through}, func(event sdk.Event) error {

@@ -77,9 +77,9 @@ func (r *replayer) logThrough(end Position) error {
 }
 
 func (r *replayer) checkpoint(record []byte, number int) error {
-	c, err := checkpoints.Decode(record)
+	c := decodeCheckpoint(record)
 	if c == nil || c.From < r.next {
-		return err
+		return nil
 	}
 	if c.Through > r.through {
 		return errTooLate

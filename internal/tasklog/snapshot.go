@@ -152,6 +152,21 @@ func (t *Task) Whole(ctx context.Context, database *db.DB) (*sdk.Task, error) {
 	return snapshot.Task()
 }
 
+// WholeButForHistory is [Task.Whole] for a reader that uses only the ids of the history's messages.
+// They may lack all else, which spares a long conversation decoding itself at every turn.
+func (t *Task) WholeButForHistory(ctx context.Context, database *db.DB) (_ *sdk.Task, err error) {
+	snapshot := t.Snapshot()
+	if err := snapshot.Complete(ctx, database); err != nil {
+		return nil, err
+	}
+	if folded := snapshot.Folded; folded != nil {
+		if folded.History, err = bundlesAsIDs(folded.History); err != nil {
+			return nil, damaged(t.ID, err)
+		}
+	}
+	return snapshot.Task()
+}
+
 // Brief returns the task without its history, and without any part of it that is too large
 // for the head. It needs no store, so a kind can call it in a transaction.
 func (t *Task) Brief() (*sdk.Task, error) {

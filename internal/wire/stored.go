@@ -63,6 +63,19 @@ func (d Dialect) AppendStoredMessage(dst, stored []byte) ([]byte, error) {
 	return d.AppendMessage(dst, message)
 }
 
+// StoredMessageID returns the id of a message that [Dialect.AppendMessage] encoded as 1.0.
+func StoredMessageID(stored []byte) (string, error) {
+	id, _, _ := bytes.Cut(bytes.TrimPrefix(stored, []byte(`{"messageId":"`)), []byte(`"`))
+	if bytes.IndexByte(id, '\\') < 0 {
+		return string(id), nil
+	}
+	message, err := V1.DecodeMessage(stored)
+	if err != nil {
+		return "", err
+	}
+	return message.ID, nil
+}
+
 // cutText splits JSON that starts with a text part into the member "text" and what follows it.
 func cutText(stored []byte) (member, rest []byte, ok bool) {
 	const start = `{"text":"`
