@@ -154,6 +154,8 @@ type Limits struct {
 	Streams int
 	// WaitingEvents limits one webhook's queue: 100,000.
 	WaitingEvents int
+	// StoredBytes limits what one agent has in the store: as much as the store still has free.
+	StoredBytes int64
 }
 
 // prepare fills in the defaults, refuses what makes no sense, and returns the server's base URL.

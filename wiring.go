@@ -109,6 +109,7 @@ func (s *Server) wireTasks() (err error) {
 	s.pusher = push.New(push.Options{
 		DB: s.db, Jobs: s.jobs, Keys: s.keys, Egress: s.egress, RetryScale: o.RetryScale, MaxWaiting: s.limiter.WaitingEvents, Observe: s.metrics.Attempt,
 		ObserveDeadLetter: s.metrics.DeadLetter, Deleted: func(tx *db.Tx) bool { return registry.Load(tx) == nil }, Tracer: s.tracer,
+		Limits: registry.LimitsOf,
 	})
 	s.tasks = a2a.New(a2a.Options{DB: s.db, Jobs: s.jobs, Pusher: s.pusher, Limiter: s.limiter, Greeting: greeting})
 	return nil
@@ -200,13 +201,14 @@ func (s *Server) adminRoutes(public *http.ServeMux) (*http.ServeMux, error) {
 	health.Routes(router, s.db, s.keys)
 	service := admin.New(admin.Options{
 		Token: token, Version: Version(), Attempts: s.metrics.Attempts, Upstreams: s.upstreams.Relays,
-		DB: s.db, Inbox: s.inbox, Reach: s.inbox.Reach, Proofs: s.proofs, Registry: s.registry, Pusher: s.pusher, Tasks: s.tasks, Keys: s.keys,
+		DB: s.db, Inbox: s.inbox, Reach: s.inbox.Reach, Proofs: s.proofs, Registry: s.registry, Pusher: s.pusher, Tasks: s.tasks, Keys: s.keys, Limiter: s.limiter,
 		Backup: backup.SourceOf(cmp.Or(s.options.Backend, s.backend)),
 	})
 	service.Routes(router)
 	service.AgentRoutes(httpapi.Router{Mux: public, Logger: s.options.Logger}, s.endpointCaller)
 	s.endpoints.AdminRoutes(router, service.Guard, s.registry)
 	s.metrics.State(s.db.Ping, service.Overview)
+	s.metrics.Limits(service.Fullest)
 	s.metrics.Upstreams(service.Upstreams)
 	scrape := s.metrics.Handler()
 	router.Handle("GET /metrics", service.Guard(func(w http.ResponseWriter, r *http.Request) error {

@@ -25,6 +25,11 @@ func (s *Service) CreateConfig(ctx context.Context, caller *auth.Caller, config 
 	if err != nil {
 		return nil, err
 	}
+	stored, err := s.Admit(ctx, caller, task)
+	if err != nil {
+		return nil, err
+	}
+	defer stored()
 	w, err := kind.Configure(ctx, caller, task, config)
 	if err != nil {
 		return nil, err

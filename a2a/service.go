@@ -44,7 +44,7 @@ type Service struct {
 
 // New returns a service that knows no kind of task yet.
 func New(options Options) *Service {
-	options.Jobs.OnRetired(string(tasklog.Heads), tasklog.RemoveRetired)
+	options.Jobs.OnRetiredInSteps(string(tasklog.Heads), tasklog.RemoveRetired)
 	return &Service{db: options.DB, pusher: options.Pusher, options: options}
 }
 
@@ -132,11 +132,6 @@ func (s *Service) find(ctx context.Context, caller *auth.Caller, tenant string, 
 
 func (s *Service) complete(ctx context.Context, caller *auth.Caller, snapshot *tasklog.Snapshot) error {
 	return snapshot.CompleteFor(ctx, s.db, caller, s.options.Limiter.Memory, 1<<20)
-}
-
-// AdmitTask refuses a new task to a caller that has too many unfinished ones.
-func (s *Service) AdmitTask(ctx context.Context, caller *auth.Caller) error {
-	return s.options.Limiter.AdmitTask(caller.AgentID, caller.Scope, func() (int, error) { return tasklog.CountOpen(ctx, s.db, caller) })
 }
 
 // ListTasks returns a page of the caller's tasks, most recently updated first.

@@ -45,7 +45,7 @@ func (s *Service) SubscribeToTask(ctx context.Context, caller *auth.Caller, req 
 
 func (s *Service) stream(ctx context.Context, caller *auth.Caller, untilInterrupted bool, open func() (tasklog.Reply, error)) iter.Seq2[tasklog.Reply, error] {
 	return func(yield func(tasklog.Reply, error) bool) {
-		release, err := s.options.Limiter.AdmitStream(caller.AgentID)
+		release, err := s.options.Limiter.AdmitStream(caller.AgentID, caller.Limits)
 		if err != nil {
 			yield(tasklog.Reply{}, err)
 			return

@@ -76,6 +76,13 @@ groups:
         annotations:
           summary: Events have been given up on
 
+      - alert: A2APushAgentNearLimit
+        expr: max by (job, agent, limit) (a2apush_agent_used / a2apush_agent_limit) > 0.8
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.agent }} uses over 80% of its {{ $labels.limit }}"
+
       - alert: A2APushRegistrationsWaiting
         expr: max by (job) (a2apush_agents{status="pending"}) > 0
         for: 24h

@@ -48,6 +48,8 @@ tests:
       - {series: 'a2apush_waiting_events{job="a2apush"}', values: 20000+10x1500}
       - {series: 'a2apush_oldest_waiting_event_seconds{job="a2apush"}', values: 0+60x1500}
       - {series: 'a2apush_agents{job="a2apush",status="pending"}', values: 1x1500}
+      - {series: 'a2apush_agent_used{job="a2apush",agent="a",limit="stored_bytes"}', values: 90x1500}
+      - {series: 'a2apush_agent_limit{job="a2apush",agent="a",limit="stored_bytes"}', values: 100x1500}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 24h30m
@@ -61,4 +63,5 @@ tests:
           - {labels: '{alertname="A2APushDeliveriesSlow"}', value: 1}
           - {labels: '{alertname="A2APushBacklogGrowing"}', value: 1}
           - {labels: '{alertname="A2APushEventStuck"}', value: 1}
+          - {labels: '{alertname="A2APushAgentNearLimit"}', value: 1}
           - {labels: '{alertname="A2APushRegistrationsWaiting"}', value: 1}

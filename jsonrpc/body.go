@@ -54,7 +54,7 @@ func (x *exchange) receive() error {
 		return &statusError{http.StatusRequestEntityTooLarge, sdk.NewError(sdk.ErrInvalidRequest,
 			fmt.Sprintf("the body has more than %d JSON values, which is what --max-memory allows", memory.Share()/bytesPerValue))}
 	}
-	x.caller.Lasting = 2*size + decoded
+	x.caller.RequestBytes, x.caller.Lasting = size, 2*size+decoded
 	needed := copiesOfBody*size + decoded
 	if needed > copiesOfBody*declared {
 		return x.reserve(needed)

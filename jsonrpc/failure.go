@@ -12,6 +12,7 @@ import (
 	"github.com/sourcegraph/jsonrpc2"
 
 	"github.com/a2apush/a2apush/internal/apierr"
+	"github.com/a2apush/a2apush/internal/limits"
 	"github.com/a2apush/a2apush/internal/wire"
 )
 
@@ -36,6 +37,8 @@ func (x *exchange) failureOf(method string, err error) failure {
 	if refusal, ok := errors.AsType[*statusError](err); ok {
 		f.status = refusal.status
 	} else if f.Status == http.StatusUnauthorized || f.Status == http.StatusServiceUnavailable {
+		f.status = f.Status
+	} else if limit, ok := errors.AsType[*limits.Error](err); ok && limit.Quota {
 		f.status = f.Status
 	}
 	if ctx := x.r.Context(); f.Fault && (ctx.Err() == nil || !errors.Is(err, context.Canceled)) {

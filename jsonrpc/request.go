@@ -64,6 +64,7 @@ func (x *exchange) authenticate() error {
 		return err
 	}
 	caller.Dialect, caller.Header, caller.Extensions = x.dialect, x.r.Header, requestedExtensions(x.r.Header)
+	caller.RequestBytes = int64(x.body.Len())
 	x.caller = &caller
 	x.echoExtensions()
 	return nil

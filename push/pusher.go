@@ -52,6 +52,8 @@ type Options struct {
 	// MaxWaiting is how many events may wait for one webhook before the oldest becomes a
 	// dead letter. Zero means the server's default.
 	MaxWaiting int
+	// Limits, if set, returns those that the operator has set for the transaction's agent.
+	Limits func(*db.Tx) limits.Overrides
 	// Observe, if set, is told of every attempt.
 	Observe func(delivery.Observation)
 	// ObserveDeadLetter, if set, is told of every dead letter that this node makes.
@@ -88,6 +90,7 @@ func New(options Options) *Pusher {
 	p.log = deliverylog.New(options.DB, options.Jobs)
 	options.Jobs.Handle(probeJob, p.probe)
 	options.Jobs.Handle(deliveryJob, func(ctx context.Context, lease *jobs.Lease) error { return p.dispatch(ctx, lease, nil) })
+	options.Jobs.OnRetiredInSteps(string(remains), removeRemains)
 	options.Jobs.OnRetired(string(deadLetters), func(tx *db.Tx, id string) { takeDeadLetter(tx, id) })
 	p.invalidations.listen(p.db)
 	return p

@@ -56,7 +56,7 @@ func (q *queue) append(tx *db.Tx, webhookID string, event Event) {
 		size += len(q.Back[i].Body)
 	}
 	if len(q.Back) >= pageEvents || size >= pageBytes {
-		pages.Put(tx, pageID(webhookID, q.NextPage), new(q.Back))
+		pages.Add(tx, pageID(webhookID, q.NextPage), new(q.Back))
 		q.NextPage++
 		q.Back = nil
 	}
@@ -147,12 +147,6 @@ func (q *queue) oldest(tx *db.Tx, webhookID string) int64 {
 	return head[0].At
 }
 
-func (q *queue) discard(tx *db.Tx, webhookID string) {
-	for page := q.FirstPage; page < q.NextPage; page++ {
-		pages.Delete(tx, pageID(webhookID, page))
-	}
-}
-
 // Holds reports whether an event with this merge key waits at either end of the queue.
 func (w *Webhook) Holds(mergeKey string) bool {
 	keyed := func(event Event) bool { return event.MergeKey == mergeKey }
@@ -171,7 +165,7 @@ func (p *Pusher) Enqueue(tx *db.Tx, webhookID string, events ...Event) {
 		w.Queue.add(tx, w.ID, event)
 		w.Closing, urgent = w.Closing || event.Final, urgent || !event.Paced
 	}
-	if excess := w.Queue.Length - p.options.MaxWaiting; excess > 0 {
+	if excess := w.Queue.Length - p.maxWaiting(tx, w.Queue.Length); excess > 0 {
 		p.deadLetter(tx, w, min(excess, len(events)+pageEvents), delivery.Overflow) // A lowered limit is reached over many commits.
 	}
 	if w.holdsOthers() || urgent && w.Queue.pacing() {

@@ -116,8 +116,8 @@ func (p *Pusher) replayable(tx *db.Tx, w *Webhook, more int) error {
 		return delivery.ErrNotFound
 	case w.Unverified():
 		return delivery.ErrUnverified
-	case w.Queue.Length > 0 && w.Queue.Length+more > p.options.MaxWaiting:
-		return &limits.Error{What: fmt.Sprintf("%d waiting events for one webhook", p.options.MaxWaiting)}
+	case w.Queue.Length > 0 && w.Queue.Length+more > p.maxWaiting(tx, w.Queue.Length+more):
+		return &limits.Error{What: fmt.Sprintf("%d waiting events for one webhook (--max-waiting-events)", p.maxWaiting(tx, w.Queue.Length+more))}
 	}
 	if profile := p.profiles[w.Profile]; profile != nil && profile.Gate != nil {
 		if reason := profile.Gate(tx, w).Refuse; reason != "" {

@@ -38,7 +38,7 @@ func (s *backend) checkServer(ctx context.Context, p *primary, state info) error
 // neededCommands are those that a2apush sends, with K for a key. Scripts do not roll back, so
 // finding out later that one is forbidden could leave half a commit.
 var neededCommands = []string{
-	"EVALSHA sha 1 K", "HGET K f", "HMGET K f", "HGETALL K", "HKEYS K", "HSCAN K 0", "HSET K f v", "HDEL K f", "HINCRBY K f 1",
+	"EVALSHA sha 1 K", "HGET K f", "HMGET K f", "HGETALL K", "HKEYS K", "HSTRLEN K f", "HSCAN K 0", "HSET K f v", "HDEL K f", "HINCRBY K f 1",
 	"ZADD K 0 m", "ZREM K m", "ZRANGEBYLEX K - +", "ZREVRANGEBYLEX K + -", "ZLEXCOUNT K - +",
 	"SCAN 0", "TYPE K", "RENAMENX K K", "SET K v", "UNLINK K", "PEXPIRE K 1",
 }

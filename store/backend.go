@@ -115,6 +115,10 @@ type Backend interface {
 	Scan(ctx context.Context, ranges []Range) ([][]string, error)
 	// Count counts the names in a range.
 	Count(ctx context.Context, r Range) (int64, error)
+	// Sizes reads the lengths of records' values; an absent one has zero.
+	Sizes(ctx context.Context, keys []Key) ([]int, error)
+	// Room returns about how many more bytes a partition's server would take, or [math.MaxInt64].
+	Room(ctx context.Context, partition int) (int64, error)
 
 	// Commit applies a batch and returns one result for each commit. Commits of one
 	// partition are applied in order, and each sees those before it. A nil result means

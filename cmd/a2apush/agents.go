@@ -23,6 +23,7 @@ type agentsCommand struct {
 	Create  createAgent `cmd:"" help:"Register an approved agent, and print its token."`
 	Show    showAgent   `cmd:"" aliases:"get" help:"Show an agent, with its reachability, tokens and proofs."`
 	Tasks   agentTasks  `cmd:"" help:"List an agent's tasks."`
+	Limits  agentLimits `cmd:"" help:"Show an agent's limits and what it uses of them, or set some for it alone."`
 	Approve changeAgent `cmd:"" help:"Approve pending registrations."`
 	Decline changeAgent `cmd:"" help:"Decline pending registrations."`
 	Pause   changeAgent `cmd:"" help:"Hold agents' deliveries."`

@@ -83,6 +83,7 @@ type limitFlags struct {
 	MaxMemory               byteSize     `placeholder:"SIZE" help:"Budget for large requests and answers in flight. Defaults to half of the memory."`
 	MaxRequestsPerSecond    count        `default:"${requests}" help:"For one token on one node."`
 	MaxRegistrationsPerHour count        `default:"${registrations}" help:"Open registrations from one address."`
+	MaxStoredPerAgent       byteSize     `placeholder:"SIZE" help:"What one agent may have in the store. Defaults to as much as the store still has free."`
 	MaxOpenTasks            count        `default:"${tasks}" help:"Unfinished tasks of one agent."`
 	MaxStreams              count        `default:"${streams}" help:"Open streams of one agent on one node."`
 	MaxWaitingEvents        count        `default:"${waiting}" help:"Events waiting for one webhook; past it the oldest becomes a dead letter."`
@@ -139,6 +140,7 @@ func (c *serveCommand) config() (config node.Config, err error) {
 		BodyBytes: int64(limits.MaxBody), MemoryBytes: int64(limits.MaxMemory),
 		RequestsPerSecond: int(limits.MaxRequestsPerSecond), RegistrationsPerHour: int(limits.MaxRegistrationsPerHour),
 		OpenTasks: int(limits.MaxOpenTasks), Streams: int(limits.MaxStreams), WaitingEvents: int(limits.MaxWaitingEvents),
+		StoredBytes: int64(limits.MaxStoredPerAgent),
 	}
 	o.EgressProxy = strings.TrimSpace(webhooks.EgressProxy)
 	if o.ClientCertificate, err = node.LoadCertificate("--client", webhooks.ClientCert, webhooks.ClientKey); err != nil {

@@ -36,6 +36,8 @@ type Caller struct {
 	// Name is what people, and an upstream, know the caller by.
 	Name     string
 	Standing Standing
+	// Limits are those that the operator has set for the agent.
+	Limits limits.Overrides
 	// Scope keeps an agent's tasks apart: a caller sees only those made in its scope. It is
 	// empty at the server's endpoint, [UpstreamScope] at a named upstream's, and the token id at an
 	// agent's own.
@@ -62,6 +64,8 @@ type Caller struct {
 	// Extensions are the URIs that the request activates.
 	Extensions []string
 	Header     http.Header
+	// RequestBytes is the size of the request, which stands for what it would store.
+	RequestBytes int64
 	// Streaming is set while the call is SendStreamingMessage.
 	Streaming bool
 	// Memory is what a large request holds of the budget, and Lasting how much of that a task needs

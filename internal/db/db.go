@@ -47,6 +47,7 @@ type DB struct {
 	cached     atomic.Int64 // bytes put in the caches since they last aged
 	committers committers
 	clock      steadyClock
+	growth     growth
 	watchers   watchers
 	onAlarm    func(partition int, at time.Time)
 
@@ -78,9 +79,11 @@ func Open(ctx context.Context, backend store.Backend, options Options) (*DB, err
 		db.Close()
 		return nil, err
 	}
-	if err := db.loadEpoch(ctx); err != nil {
-		db.Close()
-		return nil, err
+	for _, step := range []func(context.Context) error{db.recount, db.loadEpoch} {
+		if err := step(ctx); err != nil {
+			db.Close()
+			return nil, err
+		}
 	}
 	db.loadClock(ctx)
 	db.Go(db.shareClock)

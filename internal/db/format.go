@@ -25,6 +25,7 @@ func checkFormat(tx *Tx) error {
 			return nil
 		}
 		tx.AllowWhenFull() // a full store has to open in order to drain
+		tx.Put(uncountedRecord, []byte("1"))
 		tx.OnCommit(func() {
 			tx.Options().Logger.Info("the store is upgraded, and earlier builds can no longer use it", "from", version, "to", store.Format)
 		})

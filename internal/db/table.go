@@ -58,6 +58,13 @@ func (t Table[T]) GetOrZero(tx *Tx, id string) *T {
 // Put stores value as it is when the transaction's function returns.
 func (t Table[T]) Put(tx *Tx, id string, value *T) { tx.set(t.Name(id), nil, value) }
 
+// Add is Put for a record that cannot exist yet; see [Tx.Fresh].
+func (t Table[T]) Add(tx *Tx, id string, value *T) {
+	name := t.Name(id)
+	tx.Fresh(name)
+	tx.set(name, nil, value)
+}
+
 // Delete removes the record.
 func (t Table[T]) Delete(tx *Tx, id string) { tx.Delete(t.Name(id)) }
 

@@ -72,6 +72,8 @@ type txRecord struct {
 	read    uint64
 	value   []byte
 	decoded any // a *T of the Table that owns the name
+	size    int // of the value that the store has, once sized is set
+	sized   bool
 	guarded bool
 	loaded  bool
 	dirty   bool
@@ -208,7 +210,10 @@ func (tx *Tx) wait(read func() error) {
 }
 
 func (r *txRecord) fill(from store.Record) {
-	r.read, r.value, r.guarded, r.loaded = from.Version, from.Value, true, true
+	r.read, r.size, r.sized, r.guarded, r.loaded = from.Version, len(from.Value), true, true, true
+	if !r.dirty {
+		r.value = from.Value
+	}
 }
 
 func (tx *Tx) shared() string { return store.SharedOwner(tx.partition.number) }

@@ -99,6 +99,7 @@ func (tx *Tx) run(change func(*Tx) error, alone bool) (sent *outcome, refusal, e
 		tx.discardWrites()
 	}
 	tx.encode()
+	tx.countStored()
 	if tx.err != nil {
 		return nil, nil, tx.err
 	}

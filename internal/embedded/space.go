@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,6 +25,8 @@ type space struct {
 	db   *pebble.DB
 	disk *patientFS
 	dir  string
+
+	sizing sync.Mutex // see [Store.Sizes]
 
 	isLow      bool
 	measured   time.Time
@@ -55,11 +58,10 @@ func (s *space) low() bool {
 		return s.isLow
 	}
 	s.measured, s.unmeasured = time.Now(), 0
-	usage, err := s.disk.GetDiskUsage(s.dir) // a memory file system has none
-	low := err == nil && usage.AvailBytes < min(reserveBytes, usage.TotalBytes/4)
+	low := roomOn(s.disk, s.dir) == 0
 	switch {
 	case low && !s.isLow:
-		s.disk.logger.Error("the disk is nearly full: refusing new work until there is room", "dir", s.dir, "free_bytes", usage.AvailBytes)
+		s.disk.logger.Error("the disk is nearly full: refusing new work until there is room", "dir", s.dir)
 	case s.isLow && !low:
 		s.disk.logger.Info("the disk has room again", "dir", s.dir)
 	}

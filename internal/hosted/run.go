@@ -38,7 +38,7 @@ type run struct {
 	trace   tracing.Trace
 	// founder is set if the context was made for this run's new task.
 	founder bool
-	// listed stops counting a new task by itself, once the store's counters have it or never will.
+	// listed stops counting the request by itself, once the store's counters have it or never will.
 	listed func()
 	// memory covers a large message, of which lasting bytes stay in use until the run ends.
 	memory  *limits.Grant

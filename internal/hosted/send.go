@@ -40,13 +40,16 @@ func (h *host) Send(ctx context.Context, caller *auth.Caller, task *tasklog.Task
 // execute takes a message through its stages: check the request, claim the task if that cannot
 // wait for the first event, start the executor, and wait for the answer.
 func (h *host) execute(ctx context.Context, caller *auth.Caller, task *tasklog.Task, req *sdk.SendMessageRequest) (tasklog.Reply, error) {
-	r, err := h.prepareRun(ctx, caller, task, req)
+	listed, err := h.Tasks.Admit(ctx, caller, task)
 	if err != nil {
 		return tasklog.Reply{}, err
 	}
-	if task == nil {
-		r.listed = h.Limiter.StartTask(caller.AgentID)
+	r, err := h.prepareRun(ctx, caller, task, req)
+	if err != nil {
+		listed()
+		return tasklog.Reply{}, err
 	}
+	r.listed = listed
 	if err := r.claimEarly(ctx, task); err != nil {
 		r.listed()
 		return tasklog.Reply{}, err
@@ -77,9 +80,6 @@ func (h *host) prepareRun(ctx context.Context, caller *auth.Caller, task *tasklo
 	if task != nil {
 		message.TaskID, message.ContextID = sdk.TaskID(task.ID), task.ContextID
 	} else {
-		if err := h.Tasks.AdmitTask(ctx, caller); err != nil {
-			return nil, err
-		}
 		from = newTask
 		if newContext, err = h.newIDs(ctx, caller, &message); err != nil {
 			return nil, err

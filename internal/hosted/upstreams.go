@@ -80,11 +80,15 @@ func (h *host) adopt(ctx context.Context, caller *auth.Caller, id string, found 
 		return err
 	}
 	state := found.Status.State
-	if !state.Terminal() {
-		if err := h.Tasks.AdmitTask(ctx, caller); err != nil {
-			return err
-		}
+	var finished *tasklog.Task // It then counts only for its bytes.
+	if state.Terminal() {
+		finished = &tasklog.Task{State: state}
 	}
+	stored, err := h.Tasks.Admit(ctx, caller, finished)
+	if err != nil {
+		return err
+	}
+	defer stored()
 	return h.DB.Update(ctx, caller.AgentID, func(tx *db.Tx) error {
 		if err := caller.Exists(tx); err != nil || tasklog.Heads.Get(tx, id) != nil {
 			return err
@@ -108,6 +112,7 @@ func (h *host) adopt(ctx context.Context, caller *auth.Caller, id string, found 
 // newTask returns the head of a task that the transaction is about to store.
 func (h *host) newTask(tx *db.Tx, id, contextID string) *tasklog.Task {
 	tasklog.NoteScope(tx, h.scope)
+	tx.Fresh(tasklog.Heads.Name(id))
 	task := &tasklog.Task{ID: id, ContextID: contextID, Kind: h.Profile().Name, Scope: h.scope}
 	if relay, ok := h.Executor.(interface{ UpstreamName() string }); ok {
 		task.Upstream = relay.UpstreamName()

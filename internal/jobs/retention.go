@@ -15,6 +15,9 @@ const (
 	retiredPrefix = "retired:"
 	retiredRecord = "record"
 	sweepPage     = 128
+	// A page's removals first run together, each deleting a few records at most. Those that have more
+	// go on one at a time, so that other agents' commits never wait behind much.
+	firstStep, laterStep = 16, 512
 	// An owner's sweep runs at least this often, so that a shortened retention takes effect.
 	sweepAtLeastEvery = 24 * time.Hour
 )
@@ -24,6 +27,12 @@ const (
 func Retire(tx *db.Tx, kind, id string) {
 	tx.Insert(retiredPrefix + db.Stamp(tx.Now()) + " " + kind + " " + id)
 	Schedule(tx, retentionJob, "", tx.Now().Add(min(tx.Options().Retention, sweepAtLeastEvery)))
+}
+
+// RetireNow is [Retire] without the wait, for what is too large to remove in the transaction itself.
+func RetireNow(tx *db.Tx, kind, id string) {
+	tx.Insert(retiredPrefix + db.Stamp(time.Time{}) + " " + kind + " " + id)
+	Schedule(tx, retentionJob, "", tx.Now())
 }
 
 // RetireRecord deletes a record once the retention period has passed.
@@ -40,7 +49,16 @@ func DropOwner(tx *db.Tx) {
 // OnRetired says how to remove what [Retire] names. remove may find it gone, and may
 // retire it again to keep it for another period. Call it before [Scheduler.Run].
 func (s *Scheduler) OnRetired(kind string, remove func(tx *db.Tx, id string)) {
-	s.retirers[kind] = remove
+	s.OnRetiredInSteps(kind, func(tx *db.Tx, id string, _ int) bool {
+		remove(tx, id)
+		return true
+	})
+}
+
+// OnRetiredInSteps is [Scheduler.OnRetired] for what can be large. step deletes about most records,
+// and is called in one transaction after another until it is done.
+func (s *Scheduler) OnRetiredInSteps(kind string, step func(tx *db.Tx, id string, most int) (done bool)) {
+	s.retirers[kind] = step
 }
 
 // sweep removes what one owner retired long enough ago.
@@ -52,7 +70,7 @@ func (s *Scheduler) sweep(ctx context.Context, lease *Lease) error {
 		if err != nil || len(names) == 0 {
 			return err
 		}
-		var removals errgroup.Group
+		var due []string
 		var wait time.Duration
 		for _, name := range names {
 			retired, _ := db.ParseStamp(name)
@@ -60,10 +78,9 @@ func (s *Scheduler) sweep(ctx context.Context, lease *Lease) error {
 			if wait > 0 {
 				break
 			}
-			removals.Go(func() error { return s.removeRetired(ctx, lease.Owner, name) })
-			page.After = name
+			due, page.After = append(due, name), name
 		}
-		if err := removals.Wait(); err != nil {
+		if err := s.removeAll(ctx, lease.Owner, due); err != nil {
 			return err
 		}
 		if wait > 0 {
@@ -77,16 +94,37 @@ func (s *Scheduler) sweep(ctx context.Context, lease *Lease) error {
 	}
 }
 
-func (s *Scheduler) removeRetired(ctx context.Context, owner, name string) error {
+func (s *Scheduler) removeAll(ctx context.Context, owner string, names []string) error {
+	done := make([]bool, len(names))
+	var removals errgroup.Group
+	for i, name := range names {
+		removals.Go(func() (err error) {
+			done[i], err = s.removeStep(ctx, owner, name, firstStep)
+			return err
+		})
+	}
+	err := removals.Wait()
+	for i, name := range names {
+		for err == nil && !done[i] {
+			done[i], err = s.removeStep(ctx, owner, name, laterStep)
+		}
+	}
+	return err
+}
+
+// removeStep leaves the entry in the index until the last step, so that a removal that is cut short goes on.
+func (s *Scheduler) removeStep(ctx context.Context, owner, name string, most int) (done bool, err error) {
 	kind, id, _ := strings.Cut(name[db.StampLength+1:], " ")
-	return s.db.Update(ctx, owner, func(tx *db.Tx) error {
+	err = s.db.Update(ctx, owner, func(tx *db.Tx) error {
 		tx.AllowWhenFull()
-		tx.Remove(retiredPrefix + name)
-		if remove := s.retirers[kind]; remove != nil {
-			remove(tx, id)
-		} else {
+		step := s.retirers[kind]
+		if done = step == nil || step(tx, id, most); done {
+			tx.Remove(retiredPrefix + name)
+		}
+		if step == nil {
 			Retire(tx, kind, id) // for a node that knows the kind
 		}
 		return nil
 	})
+	return done, err
 }

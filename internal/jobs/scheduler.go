@@ -26,7 +26,7 @@ type Handler func(ctx context.Context, lease *Lease) error
 // Scheduler runs the jobs that fall to this node.
 type Scheduler struct {
 	db          *db.DB
-	retirers    map[string]func(*db.Tx, string)
+	retirers    map[string]func(*db.Tx, string, int) bool
 	handlers    map[string]Handler
 	conditions  map[string]func(kind string) bool
 	lastResorts map[string]Handler
@@ -44,7 +44,7 @@ type Scheduler struct {
 // NewScheduler returns the scheduler of a DB, which has one at most.
 func NewScheduler(database *db.DB) *Scheduler {
 	s := &Scheduler{
-		db: database, handlers: map[string]Handler{}, lastResorts: map[string]Handler{}, retirers: map[string]func(*db.Tx, string){},
+		db: database, handlers: map[string]Handler{}, lastResorts: map[string]Handler{}, retirers: map[string]func(*db.Tx, string, int) bool{},
 		conditions: map[string]func(string) bool{}, slots: make(chan struct{}, workerSlots), wake: make(chan struct{}, 1), held: map[uint64]struct{}{}, busy: map[string]bool{},
 	}
 	database.OnAlarm(s.wakeAt)

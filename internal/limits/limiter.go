@@ -17,19 +17,24 @@ const (
 	recountEvery                = time.Second
 )
 
-// Limiter counts one node's requests, tasks and streams against a [Config].
+// Limiter counts one node's requests, tasks, streams and stored bytes against a [Config] and each
+// agent's [Overrides].
 type Limiter struct {
 	Config
-	Memory    *Memory
-	rates     *lru.Cache[string, *rate.Limiter] // by token
-	openTasks *lru.Cache[[2]string, *estimate]  // by agent and scope
+	Memory     *Memory
+	rates      *lru.Cache[string, *rate.Limiter] // by token
+	openTasks  *lru.Cache[string, *spareTasks]   // by agent
+	allowances *lru.Cache[string, allowance]     // by agent
+	uses       *lru.Cache[use, float64]          // the share that is used
 
-	streams, starting tally
+	// The store knows nothing yet of the tasks that are starting and the bytes that are arriving.
+	streams, starting, arriving tally
 }
 
-// estimate is an upper bound on a caller's unfinished tasks.
-type estimate struct {
-	count   atomic.Int64
+// spareTasks is how many more tasks an agent may start before its unfinished ones are counted again.
+type spareTasks struct {
+	left    atomic.Int64
+	limit   int64
 	expires time.Time
 }
 
@@ -38,14 +43,14 @@ func NewLimiter(config Config) *Limiter {
 	config = config.OrDefaults()
 	return &Limiter{
 		Config: config, Memory: NewMemory(config.MemoryBytes),
-		streams: tally{byAgent: map[string]int{}}, starting: tally{byAgent: map[string]int{}},
-		rates: NewCache[string, *rate.Limiter](100_000), openTasks: NewCache[[2]string, *estimate](10_000),
+		rates: NewCache[string, *rate.Limiter](100_000), openTasks: NewCache[string, *spareTasks](10_000),
+		allowances: NewCache[string, allowance](100_000), uses: NewCache[use, float64](10_000),
 	}
 }
 
 // AdmitRequest counts a request with a token, or refuses it.
-func (l *Limiter) AdmitRequest(tokenID string, approved bool) error {
-	limit := l.RequestsPerSecond
+func (l *Limiter) AdmitRequest(tokenID string, own Overrides, approved bool) error {
+	limit := int(l.Of(RequestsPerSecond, own))
 	if !approved {
 		limit = min(limit, unapprovedRequestsPerSecond)
 	}
@@ -55,65 +60,73 @@ func (l *Limiter) AdmitRequest(tokenID string, approved bool) error {
 		l.rates.Add(tokenID, bucket)
 	}
 	if !bucket.Allow() {
-		return &Error{What: fmt.Sprintf("%d requests a second for one token (--max-requests-per-second)", limit), RetryAfter: time.Second}
+		return &Error{What: fmt.Sprintf("%d requests a second for one token %s", limit, own.source(RequestsPerSecond)), RetryAfter: time.Second}
 	}
 	return nil
 }
 
-// AdmitTask refuses a new task to a caller that has too many unfinished ones. It calls countOpen
-// about once a second at most while the caller is well below the limit.
-func (l *Limiter) AdmitTask(agentID, scope string, countOpen func() (int, error)) error {
-	caller := [2]string{agentID, scope}
-	if open, known := l.openTasks.Get(caller); known && time.Now().Before(open.expires) && open.count.Add(1) <= int64(l.OpenTasks) {
-		return nil
+// AdmitTask refuses a new task to an agent that has too many unfinished ones. The task counts as one
+// of them until listed is called. Well below the limit, countOpen is called about once a second.
+func (l *Limiter) AdmitTask(agentID string, own Overrides, countOpen func() (int64, error)) (listed func(), err error) {
+	limit := l.Of(OpenTasks, own)
+	listed, starting := l.starting.add(agentID, 1)
+	if spare, known := l.openTasks.Get(agentID); known && spare.limit == limit && time.Now().Before(spare.expires) && spare.left.Add(-1) >= 0 {
+		return listed, nil
 	}
-	count, err := countOpen()
+	open, err := countOpen()
+	if err == nil {
+		l.NoteUse(agentID, OpenTasks, open, limit)
+		if open += starting; open > limit {
+			err = &Error{What: fmt.Sprintf("%d unfinished tasks for one agent %s", limit, own.source(OpenTasks))}
+		}
+	}
 	if err != nil {
-		return err
+		listed()
+		return nil, err
 	}
-	count += l.starting.count(agentID)
-	if count >= l.OpenTasks {
-		return &Error{What: fmt.Sprintf("%d unfinished tasks for one agent (--max-open-tasks)", l.OpenTasks)}
-	}
-	open := &estimate{expires: time.Now().Add(recountEvery)}
-	open.count.Store(int64(count + 1))
-	l.openTasks.Add(caller, open)
-	return nil
+	spare := &spareTasks{limit: limit, expires: time.Now().Add(recountEvery)}
+	spare.left.Store((limit - open - l.starting.count(agentID)) / 4) // Other nodes admit tasks too.
+	l.openTasks.Add(agentID, spare)
+	return listed, nil
 }
 
 // AdmitStream counts one of an agent's streams until release is called, or refuses it.
-func (l *Limiter) AdmitStream(agentID string) (release func(), err error) {
-	release, count := l.streams.add(agentID)
-	if count > l.Streams {
+func (l *Limiter) AdmitStream(agentID string, own Overrides) (release func(), err error) {
+	release, count := l.streams.add(agentID, 1)
+	if limit := l.Of(Streams, own); count > limit {
 		release()
-		return nil, &Error{What: fmt.Sprintf("%d open streams for one agent (--max-streams)", l.Streams)}
+		return nil, &Error{What: fmt.Sprintf("%d open streams for one agent %s", limit, own.source(Streams))}
 	}
 	return release, nil
 }
 
-// StartTask counts a new task as open until listed is called, since the store knows nothing of it
-// before its first event.
-func (l *Limiter) StartTask(agentID string) (listed func()) {
-	listed, _ = l.starting.add(agentID)
-	return listed
-}
+// OpenStreams returns how many streams an agent has open on this node.
+func (l *Limiter) OpenStreams(agentID string) int64 { return l.streams.count(agentID) }
 
 // tally counts what each agent has under way.
 type tally struct {
 	mu      sync.Mutex
-	byAgent map[string]int
+	byAgent map[string]int64
 }
 
-// add counts one more until remove is first called, and returns the new count.
-func (t *tally) add(agentID string) (remove func(), count int) {
-	return sync.OnceFunc(func() { t.change(agentID, -1) }), t.change(agentID, 1)
+// add counts amount more until remove is first called, and returns the new count.
+func (t *tally) add(agentID string, amount int64) (remove func(), count int64) {
+	var removed atomic.Bool
+	return func() {
+		if !removed.Swap(true) {
+			t.change(agentID, -amount)
+		}
+	}, t.change(agentID, amount)
 }
 
-func (t *tally) count(agentID string) int { return t.change(agentID, 0) }
+func (t *tally) count(agentID string) int64 { return t.change(agentID, 0) }
 
-func (t *tally) change(agentID string, delta int) int {
+func (t *tally) change(agentID string, delta int64) int64 {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.byAgent == nil {
+		t.byAgent = map[string]int64{}
+	}
 	count := t.byAgent[agentID] + delta
 	if count == 0 {
 		delete(t.byAgent, agentID)

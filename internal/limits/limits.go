@@ -18,6 +18,8 @@ type Error struct {
 	What string
 	// RetryAfter is when there will be room; zero if waiting alone will not help.
 	RetryAfter time.Duration
+	// Quota is set if the limit is an agent's stored bytes, which is HTTP 429 even over JSON-RPC.
+	Quota bool
 }
 
 func (e *Error) Error() string {
@@ -31,6 +33,7 @@ func (e *Error) Error() string {
 type Config struct {
 	BodyBytes, MemoryBytes                                                     int64
 	RequestsPerSecond, RegistrationsPerHour, OpenTasks, Streams, WaitingEvents int
+	StoredBytes                                                                int64
 }
 
 // OrDefaults returns the limits with a default in place of each zero.
@@ -43,12 +46,13 @@ func (c Config) OrDefaults() Config {
 		OpenTasks:            cmp.Or(c.OpenTasks, 100_000),
 		Streams:              cmp.Or(c.Streams, 4096),
 		WaitingEvents:        cmp.Or(c.WaitingEvents, 100_000),
+		StoredBytes:          c.StoredBytes,
 	}
 }
 
 // Check refuses limits that make no sense.
 func (c Config) Check() error {
-	if min(int(c.BodyBytes), int(c.MemoryBytes), c.RequestsPerSecond, c.RegistrationsPerHour, c.OpenTasks, c.Streams, c.WaitingEvents) < 0 {
+	if min(int(c.BodyBytes), int(c.MemoryBytes), c.RequestsPerSecond, c.RegistrationsPerHour, c.OpenTasks, c.Streams, c.WaitingEvents, int(c.StoredBytes)) < 0 {
 		return errors.New("a limit must not be negative")
 	}
 	if c.BodyBytes > math.MaxInt32 {

@@ -2,6 +2,7 @@ package tasklog
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -124,7 +125,7 @@ func TestCheckpointsAndTheTailEqualThePlainFold(t *testing.T) {
 			}
 			return nil
 		}))
-		node.Update(func(tx *db.Tx) { RemoveRetired(tx, task.ID) })
+		node.Update(func(tx *db.Tx) { RemoveRetired(tx, task.ID, math.MaxInt) })
 		assert.Equal(t, fmt.Sprint("seed ", seed, ": what retention left"), fmt.Sprint(site.Leftovers()), "[]")
 	}
 	if largest < 300 {

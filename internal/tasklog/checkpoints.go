@@ -137,7 +137,9 @@ func (t *Task) checkpointNames(first int) (names []string) {
 func (t *Task) pushCheckpoint(tx *db.Tx, c *checkpoint) {
 	s := &t.Checkpoints
 	s.Count, s.Bytes = s.Count+1, s.Bytes+c.size()
-	tx.Put(checkpointName(t.ID, s.Count), c.encode())
+	name := checkpointName(t.ID, s.Count)
+	tx.Fresh(name)
+	tx.Put(name, c.encode())
 }
 
 func (t *Task) mergeCheckpoints(tx *db.Tx) {

@@ -3,6 +3,7 @@ package tasklog
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -99,7 +100,7 @@ func TestAContextListsItsFounderLikeAnyOtherTask(t *testing.T) {
 		assert.Equal(t, "tasks in another scope", assert.Must(Count(ctx, node.DB, elsewhere)), 0)
 		assert.Equal(t, "tasks of another agent", assert.Must(Count(ctx, node.DB, Query{AgentID: neighbour(), Scopes: []string{""}, ContextID: contextID})), 0)
 		for _, task := range all {
-			node.Update(func(tx *db.Tx) { RemoveRetired(tx, task.ID) })
+			node.Update(func(tx *db.Tx) { RemoveRetired(tx, task.ID, math.MaxInt) })
 		}
 	}
 	assert.Equal(t, "what retention left", fmt.Sprint(site.Leftovers()), "[]")
@@ -126,7 +127,7 @@ func searchAll(t *testing.T, node *dbtest.Node, query Query) (ids []string) {
 	return ids
 }
 
-// indexWrites counts the writes to entries and counters.
+// indexWrites counts the writes to entries and counters, other than that of the stored bytes.
 type indexWrites struct {
 	store.Backend
 	names []string
@@ -135,7 +136,7 @@ type indexWrites struct {
 func (w *indexWrites) Commit(ctx context.Context, batch []store.Commit) []error {
 	for _, commit := range batch {
 		for _, write := range commit.Writes {
-			if write.Op != store.OpPut {
+			if write.Op != store.OpPut && write.Key.Name != "stored" {
 				w.names = append(w.names, write.Key.Name)
 			}
 		}

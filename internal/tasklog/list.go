@@ -102,15 +102,6 @@ type Page struct {
 	TotalSize     int
 }
 
-// CountOpen returns how many of the caller's tasks are unfinished.
-func CountOpen(ctx context.Context, database *db.DB, caller *auth.Caller) (open int, err error) {
-	counts, err := database.Counters(ctx, caller.AgentID, stateLists(listOf(caller.Scope, ""), states[:unfinishedStates])...)
-	for _, count := range counts {
-		open += int(count)
-	}
-	return open, err
-}
-
 // EachOpen visits the unfinished tasks that an agent has made at the server's endpoint and its upstreams'.
 func EachOpen(ctx context.Context, database *db.DB, agentID string, visit func(*Task)) error {
 	scopes, err := HostedScopes(ctx, database, agentID)

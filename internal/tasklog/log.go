@@ -145,7 +145,9 @@ func (t *Task) writeSegment(tx *db.Tx, entries []Entry) {
 	if len(segment) > limits.SmallWork {
 		t.LastLarge = t.End.Segment()
 	}
-	tx.Put(segmentName(t.ID, t.End.Segment()), segment)
+	name := segmentName(t.ID, t.End.Segment())
+	tx.Fresh(name)
+	tx.Put(name, segment)
 }
 
 // Line is an event as the log holds it.

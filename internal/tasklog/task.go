@@ -5,7 +5,6 @@ package tasklog
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
@@ -13,7 +12,6 @@ import (
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/jobs"
 	"github.com/a2apush/a2apush/internal/tracing"
-	"github.com/a2apush/a2apush/push"
 )
 
 const (
@@ -162,43 +160,6 @@ func (t *Task) Retire(tx *db.Tx) {
 	t.Retired = tx.Now().UnixMilli()
 	jobs.Retire(tx, string(Heads), t.ID)
 	t.Save(tx)
-}
-
-// RemoveRetired keeps the log, out of sight, while a waiting event or a dead letter may
-// still be rendered from it.
-func RemoveRetired(tx *db.Tx, id string) {
-	task := Heads.Get(tx, id)
-	if task == nil {
-		return
-	}
-	if task.Visible() {
-		task.relist(tx, task.listing(), listing{})
-		task.file(task.filing(), tx.RemoveShared)
-	}
-	undelivered := slices.ContainsFunc(task.Webhooks, func(hook Hook) bool {
-		w := push.Get(tx, hook.WebhookID)
-		return w != nil && (w.Waiting() > 0 && !w.Unverified() && !w.Suspended() || w.LastDeadLetter > task.Retired)
-	})
-	if undelivered {
-		task.Expired = true
-		task.Retire(tx)
-		return
-	}
-	task.Remove(tx)
-}
-
-// Remove deletes the task with its log, its checkpoints and its webhooks.
-func (t *Task) Remove(tx *db.Tx) {
-	for _, hook := range t.Webhooks {
-		push.Remove(tx, hook.WebhookID)
-	}
-	for segment := range t.End.Segment() {
-		tx.Delete(segmentName(t.ID, segment+1))
-	}
-	for _, name := range t.checkpointNames(1) {
-		tx.Delete(name)
-	}
-	Heads.Delete(tx, t.ID)
 }
 
 // Interrupted reports whether a task in this state waits for its caller.

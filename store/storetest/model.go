@@ -153,12 +153,16 @@ func (m model) compareCells(t *testing.T, b store.Backend) {
 	}
 	records, getErr := b.Get(t.Context(), keys)
 	counts, countersErr := b.Counters(t.Context(), keys)
-	if err := errors.Join(getErr, countersErr); err != nil {
+	sizes, sizesErr := b.Sizes(t.Context(), keys)
+	if err := errors.Join(getErr, countersErr, sizesErr); err != nil {
 		t.Fatal(err)
 	}
 	for i, k := range keys {
 		if want := m[slot{store.OpPut, k}]; records[i].Version != want.Version || string(records[i].Value) != string(want.Value) {
 			t.Fatalf("record %q is %v, want %v", k, records[i], want)
+		}
+		if sizes[i] != len(records[i].Value) {
+			t.Fatalf("record %q has the size %d, want %d", k, sizes[i], len(records[i].Value))
 		}
 		if want := m[slot{store.OpAdd, k}].Delta; counts[i] != want {
 			t.Fatalf("counter %q is %d, want %d", k, counts[i], want)

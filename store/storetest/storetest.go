@@ -51,6 +51,9 @@ func emptyRequests(t *testing.T, b store.Backend) {
 	if err := errors.Join(getErr, countersErr, scanErr, b.Ping(t.Context())); err != nil || len(records)+len(counts)+len(names) > 0 {
 		t.Fatalf("got %v, %v, %v, %v", records, counts, names, err)
 	}
+	if room, err := b.Room(t.Context(), 0); err != nil || room <= 0 {
+		t.Fatalf("an empty store has room for %d bytes: %v", room, err)
+	}
 	storekit.Apply(t, b)
 	storekit.Apply(t, b, store.Commit{}, storekit.Guarded(key("absent"), 0))
 	expectEmpty(t, b)

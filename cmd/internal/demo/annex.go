@@ -57,6 +57,10 @@ func (a *annex) Counters(ctx context.Context, keys []store.Key) ([]int64, error)
 	return a.Backend.Counters(ctx, renamed(a, keys, keyOwner))
 }
 
+func (a *annex) Sizes(ctx context.Context, keys []store.Key) ([]int, error) {
+	return a.Backend.Sizes(ctx, renamed(a, keys, keyOwner))
+}
+
 func (a *annex) Scan(ctx context.Context, ranges []store.Range) ([][]string, error) {
 	return a.Backend.Scan(ctx, renamed(a, ranges, func(r *store.Range) *string { return &r.Owner }))
 }

@@ -49,7 +49,10 @@ func Salvage(ctx context.Context, from, to a2apush.Options, progress Progress) (
 			copying.add(len(w.Key.Name) + len(w.Value))
 			return cmp.Or(keys.Visit(w), visit(w))
 		})
-		return err
+		if err != nil {
+			return err
+		}
+		return visit(db.Recount()) // A hole may have taken records that the counts include.
 	}
 	salvaged.Report, err = fill(ctx, to, func(target store.Backend) (migrate.Report, error) {
 		return migrate.Restore(ctx, source, target, time.Now())

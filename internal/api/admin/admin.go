@@ -44,6 +44,7 @@ type Options struct {
 	Pusher   *push.Pusher
 	Tasks    *a2a.Service
 	Keys     *keyring.Keyring
+	Limiter  *limits.Limiter
 	// Upstreams are the agents that this node fronts.
 	Upstreams func() []*relay.Relay
 }

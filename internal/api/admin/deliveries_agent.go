@@ -8,6 +8,7 @@ import (
 	"github.com/a2apush/a2apush/internal/auth"
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/httpapi"
+	"github.com/a2apush/a2apush/internal/limits"
 	"github.com/a2apush/a2apush/internal/platform/registry"
 )
 
@@ -23,7 +24,7 @@ func (s *Service) AgentRoutes(router httpapi.Router, identify func(*http.Request
 			if err := caller.Require(standing); err != nil {
 				return err
 			}
-			return handler(own{s, caller.AgentID})(w, r)
+			return handler(own{s, caller.AgentID, caller.Limits})(w, r)
 		})
 	}
 	handle("GET /v1/deliveries", auth.ReadOnly, func(o own) httpapi.Handler { return ok(paged(o.deliveries)) })
@@ -35,6 +36,7 @@ func (s *Service) AgentRoutes(router httpapi.Router, identify func(*http.Request
 type own struct {
 	service *Service
 	agentID string
+	limits  limits.Overrides
 }
 
 func (o own) confine(filter *Filter) error {
@@ -68,6 +70,12 @@ func (o own) replay(ctx context.Context, bulk Bulk) (Replayed, error) {
 	if err := o.confine(&bulk.Filter); err != nil {
 		return Replayed{}, err
 	}
+	// Each replay adds to the delivery log.
+	stored, err := o.service.options.Limiter.AdmitBytes(ctx, o.service.options.DB, limits.Work{AgentID: o.agentID, Limits: o.limits, UnderWay: true})
+	if err != nil {
+		return Replayed{}, err
+	}
+	defer stored()
 	return o.service.Replay(ctx, bulk)
 }
 

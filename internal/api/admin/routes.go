@@ -27,6 +27,9 @@ func (s *Service) Routes(router httpapi.Router) {
 		"POST /agents/{id}/pause":   ok(byID(s.Pause)),
 		"POST /agents/{id}/resume":  ok(byID(s.Resume)),
 
+		"GET /agents/{id}/limits":  ok(byID(s.Limits)),
+		"POST /agents/{id}/limits": ok(s.setLimits),
+
 		"POST /agents/{id}/tokens":                answer(http.StatusCreated, byID(s.IssueToken)),
 		"POST /agents/{id}/tokens/{token}/revoke": ok(s.revokeToken),
 

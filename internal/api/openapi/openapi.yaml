@@ -1275,6 +1275,38 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Agent"}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /admin/v1/agents/{agent}/limits:
+    servers: [{url: "http://127.0.0.1:8081"}]
+    parameters: [{$ref: "#/components/parameters/Agent"}]
+    get:
+      operationId: getAgentLimits
+      tags: [Admin]
+      summary: Show an agent's limits, and what it uses of them
+      security: [{adminToken: []}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/AgentLimits"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    post:
+      operationId: setAgentLimits
+      tags: [Admin]
+      summary: Set limits for one agent
+      description: A limit that is left out stays as it is, and null takes one back to its default.
+      security: [{adminToken: []}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                stored_bytes: {type: integer, nullable: true, format: int64, minimum: 1}
+                open_tasks: {type: integer, nullable: true, minimum: 1}
+                requests_per_second: {type: integer, nullable: true, minimum: 1}
+                streams: {type: integer, nullable: true, minimum: 1}
+                waiting_events: {type: integer, nullable: true, minimum: 100}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/AgentLimits"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /admin/v1/agents/{agent}/tokens:
     servers: [{url: "http://127.0.0.1:8081"}]
     parameters: [{$ref: "#/components/parameters/Agent"}]
@@ -2168,6 +2200,23 @@ components:
           properties:
             state: {type: string, enum: [invited, active, declined, ended]}
             app: {type: string}
+    AgentLimits:
+      type: object
+      required: [agent_id, limits]
+      properties:
+        agent_id: {type: string}
+        limits:
+          type: array
+          items:
+            type: object
+            required: [name, flag, default, limit, overridden]
+            properties:
+              name: {type: string, enum: [stored_bytes, open_tasks, requests_per_second, streams, waiting_events]}
+              flag: {type: string, description: The flag that sets the default.}
+              default: {type: integer, format: int64, description: This node's value for all agents.}
+              limit: {type: integer, format: int64, description: What holds for this agent.}
+              overridden: {type: boolean}
+              used: {type: integer, format: int64, description: "Absent for a limit that counts for each token or webhook. For streams, this node's count."}
     Done:
       type: object
       required: [id, status]

@@ -123,13 +123,14 @@ func (in *Inbox) PublishAll(ctx context.Context, agentIDOrAddress string, all []
 	outcomes, stored := make([]Outcome, len(all)), make([]entry, len(all))
 	var valid []int
 	var names []string
+	var bytes int64
 	keys := make([]*idempotency.Key, len(all))
 	for i, publication := range all {
 		stored[i], outcomes[i].Err = entryOf(publication.Change)
 		if outcomes[i].Err != nil {
 			continue
 		}
-		valid = append(valid, i)
+		valid, bytes = append(valid, i), bytes+int64(len(stored[i].Data))+db.RecordOverhead
 		if publication.IdempotencyKey != "" {
 			keys[i] = idempotency.KeyOf(publication.IdempotencyKey, stored[i].content())
 		}
@@ -138,7 +139,8 @@ func (in *Inbox) PublishAll(ctx context.Context, agentIDOrAddress string, all []
 			names = append(names, publications.Name(keys[i].ID))
 		}
 	}
-	err := in.Registry.Update(ctx, agentIDOrAddress, func(tx *db.Tx, _ *registry.Agent) error {
+	err := in.Registry.Update(ctx, agentIDOrAddress, func(tx *db.Tx, agent *registry.Agent) error {
+		overQuota := in.Limiter.AdmitBytesIn(tx, limits.Work{AgentID: agent.ID, Limits: agent.Limits, Bytes: bytes})
 		tx.Prefetch(names...)
 		for _, i := range valid {
 			switch first, err := publications.First(tx, keys[i]); {
@@ -146,6 +148,8 @@ func (in *Inbox) PublishAll(ctx context.Context, agentIDOrAddress string, all []
 				outcomes[i] = Outcome{Err: err}
 			case first != nil:
 				outcomes[i] = Outcome{Cursor: *first}
+			case overQuota != nil:
+				outcomes[i] = Outcome{Err: overQuota}
 			default:
 				outcomes[i] = Outcome{Cursor: in.append(tx, stored[i])}
 			}
@@ -196,7 +200,7 @@ func (in *Inbox) append(tx *db.Tx, stored entry) uint64 {
 	heads.Put(tx, "", h)
 	id := entryID(h.Cursor)
 	stored.At = tx.Now().UnixMilli()
-	entries.Put(tx, id, &stored)
+	entries.Add(tx, id, &stored)
 	if stored.Key != "" {
 		publications.Put(tx, stored.Key, new(h.Cursor))
 	}

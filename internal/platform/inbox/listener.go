@@ -35,7 +35,7 @@ type Listeners struct {
 // stops. It returns an error only if it has written nothing.
 func (h *Listeners) Serve(w http.ResponseWriter, r *http.Request, who registry.Identity) error {
 	ctx, in := r.Context(), h.in
-	release, err := in.Limiter.AdmitStream(who.ID)
+	release, err := in.Limiter.AdmitStream(who.ID, who.Limits)
 	if err != nil {
 		return err
 	}

@@ -92,9 +92,11 @@ func (k watchKind) open(ctx context.Context, caller *auth.Caller, req *sdk.SendM
 	if task != nil || err != nil {
 		return task, err
 	}
-	if err := k.Tasks.AdmitTask(ctx, caller); err != nil {
+	stored, err := k.Tasks.Admit(ctx, caller, nil)
+	if err != nil {
 		return nil, err
 	}
+	defer stored()
 	initial := k.newTask(caller, req.Message)
 	var config *tasklog.PreparedConfig
 	if req.Config.PushConfig != nil {

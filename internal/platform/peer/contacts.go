@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -49,6 +50,7 @@ func (e *Exchange) RequestContact(ctx context.Context, from Request) (*Item, err
 		Name: "asks:" + from.ID + ":" + recipient.ID, Limit: RequestsPerDay, Per: 24 * time.Hour,
 		What: fmt.Sprintf("%d contact requests a day to one agent", RequestsPerDay),
 	}
+	overQuota := e.overQuota(ctx, "", from.Agent, recipient)
 	return e.Commit(ctx, ContactKind, id, func(tx *db.Tx, _ *registry.Agent, item *Item) error {
 		switch {
 		case item.State == Pending && item.To.ID == from.ID:
@@ -61,7 +63,7 @@ func (e *Exchange) RequestContact(ctx context.Context, from Request) (*Item, err
 		item.Begin(tx, from, recipient)
 		item.Move(Pending, from.ID)
 		item.Event = "requested"
-		return daily.Take(tx)
+		return cmp.Or(overQuota, daily.Take(tx))
 	})
 }
 

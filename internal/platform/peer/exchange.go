@@ -7,6 +7,7 @@
 package peer
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -105,12 +106,13 @@ func (i *Item) Begin(tx *db.Tx, from Request, to *registry.Agent) {
 // Create makes an item whose home is its recipient. A retried request finds it made.
 func (e *Exchange) Create(ctx context.Context, kind *Kind, from Request, to *registry.Agent, step Step) (*Item, error) {
 	id := db.IDPrefix(kind.Prefix, to.ID) + from.Nonce
+	overQuota := e.overQuota(ctx, from.Text, from.Agent, to)
 	return e.Commit(ctx, kind, id, func(tx *db.Tx, home *registry.Agent, item *Item) error {
 		if item.State != "" {
 			return nil
 		}
 		item.Begin(tx, from, home)
-		return step(tx, home, item)
+		return cmp.Or(step(tx, home, item), overQuota)
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/a2apush/a2apush/internal/apierr"
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/idempotency"
+	"github.com/a2apush/a2apush/internal/limits"
 	"github.com/a2apush/a2apush/internal/platform/registry"
 )
 
@@ -32,6 +33,8 @@ func (e *Exchange) Once(ctx context.Context, agent *registry.Agent, givenKey, co
 		if first == nil {
 			first = &claim{Content: key.Content, Made: nonce}
 			claims.Claim(tx, key, first)
+			// The request may only end a call, so its key gets the grace of work under way.
+			err = e.inbox.Limiter.AdmitBytesIn(tx, limits.Work{AgentID: agent.ID, Limits: agent.Limits, UnderWay: true})
 		}
 		held = *first
 		return err

@@ -8,6 +8,7 @@ import (
 	"github.com/a2apush/a2apush/internal/apierr"
 	"github.com/a2apush/a2apush/internal/auth"
 	"github.com/a2apush/a2apush/internal/db"
+	"github.com/a2apush/a2apush/internal/limits"
 )
 
 const agents = db.Table[Agent]("agent")
@@ -47,6 +48,8 @@ type Agent struct {
 	Tokens []Token `cbor:"11,keyasint,omitempty"`
 	// Grants are the hosts that verified proofs cover.
 	Grants []Grant `cbor:"12,keyasint,omitempty"`
+	// Limits are those that the operator has set for this agent.
+	Limits limits.Overrides `cbor:"13,keyasint,omitempty"`
 }
 
 // Grant is a host that a verified proof covers.
@@ -58,6 +61,9 @@ type Grant struct {
 
 // Load returns the transaction's agent, or nil if it is no agent or has been deleted.
 func Load(tx *db.Tx) *Agent { return present(agents.Get(tx, "")) }
+
+// LimitsOf returns the limits that the operator has set for the transaction's agent.
+func LimitsOf(tx *db.Tx) limits.Overrides { return agents.GetOrZero(tx, "").Limits }
 
 // Save stores a changed agent.
 func (a *Agent) Save(tx *db.Tx) { agents.Put(tx, "", a) }

@@ -48,7 +48,7 @@ func (r *Registry) identify(ctx context.Context, token string) (Identity, error)
 }
 
 func (r *Registry) admit(ctx context.Context, identity Identity) error {
-	if err := r.options.Limiter.AdmitRequest(identity.TokenID, identity.Status == Approved); err != nil {
+	if err := r.options.Limiter.AdmitRequest(identity.TokenID, identity.Limits, identity.Status == Approved); err != nil {
 		return err
 	}
 	if identity.Status == Approved {
@@ -95,7 +95,7 @@ func (r *Registry) Authenticate(request *http.Request) (auth.Caller, error) {
 	if err != nil {
 		return auth.Caller{}, err
 	}
-	return auth.Caller{AgentID: identity.ID, TokenID: identity.TokenID, Name: identity.Name, Standing: identity.Standing(), Guard: notDeleted, Recheck: func(ctx context.Context) error {
+	return auth.Caller{AgentID: identity.ID, TokenID: identity.TokenID, Name: identity.Name, Standing: identity.Standing(), Limits: identity.Limits, Guard: notDeleted, Recheck: func(ctx context.Context) error {
 		_, err := r.Recheck(ctx, identity.ID, identity.TokenID)
 		return err
 	}}, nil

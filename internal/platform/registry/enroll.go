@@ -23,9 +23,6 @@ var (
 // was deleted comes back, empty, with its next request, since its credential is not ours to revoke.
 func (r *Registry) Enroll(ctx context.Context, caller *auth.Caller) error {
 	id := caller.AgentID
-	if err := r.options.Limiter.AdmitRequest(id, true); err != nil {
-		return err
-	}
 	agent, err := agents.Read(ctx, r.db, id, "")
 	if agent == nil && err == nil {
 		err = r.db.Update(ctx, id, func(tx *db.Tx) error {
@@ -51,8 +48,11 @@ func (r *Registry) Enroll(ctx context.Context, caller *auth.Caller) error {
 	if agent.Deleted {
 		return errRemoved
 	}
+	if err := r.options.Limiter.AdmitRequest(id, agent.Limits, true); err != nil {
+		return err
+	}
 	r.Hooks.Active(ctx, agent)
-	caller.Guard = notDeleted
+	caller.Guard, caller.Limits = notDeleted, agent.Limits
 	return nil
 }
 

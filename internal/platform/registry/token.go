@@ -55,6 +55,15 @@ func (a *Agent) IssueToken(tx *db.Tx) (IssuedToken, error) {
 	return issued, nil
 }
 
+// IssueOwnToken is [Agent.IssueToken] when the agent itself asks. Revoking a token queues an event, so
+// an agent that is far past its quota gets no more to revoke.
+func (r *Registry) IssueOwnToken(tx *db.Tx, agent *Agent) (IssuedToken, error) {
+	if err := r.options.Limiter.AdmitBytesIn(tx, limits.Work{AgentID: agent.ID, Limits: agent.Limits, UnderWay: true}); err != nil {
+		return IssuedToken{}, err
+	}
+	return agent.IssueToken(tx)
+}
+
 // RevokeToken ends one of the agent's tokens. Revoking it again changes nothing.
 func (r *Registry) RevokeToken(tx *db.Tx, agent *Agent, tokenID string) error {
 	tokenID = strings.ToLower(strings.TrimSpace(tokenID))

@@ -20,6 +20,7 @@ import (
 	"github.com/a2apush/a2apush/test/kit/binarytest"
 	"github.com/a2apush/a2apush/test/kit/redistest"
 	"github.com/a2apush/a2apush/test/kit/servertest"
+	"github.com/a2apush/a2apush/test/kit/storekit"
 )
 
 var allStores = flag.Bool("all-stores", false, "back up from and restore into Sentinel and Cluster too")
@@ -51,6 +52,9 @@ func restore(t *testing.T, file string, options a2apush.Options, redis string) *
 	result := binarytest.Run(t, "restore", file, "--data", options.Data, "--redis", redis, "--master-key", servertest.MasterKey).Must()
 	assert.Contains(t, "the output", result.Stdout, "Restored and verified")
 	assert.Contains(t, "the progress", result.Stderr, "Verifying: ", "Restoring: ")
+	backend := assert.Must(a2apush.OpenStore(t.Context(), options))
+	storekit.ExpectCounted(t, backend)
+	assert.NoError(t, backend.Close())
 	return servertest.Start(t, options)
 }
 

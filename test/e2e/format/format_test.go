@@ -81,6 +81,12 @@ func TestAStoreOfFormatVersion1OpensWhole(t *testing.T) {
 		if len(f.Deliveries) != 6 || strings.Contains(s.Log(), "level=ERROR") || strings.Contains(s.Log(), "job failed") {
 			t.Errorf("%d webhooks had events, want 6 and a clean log", len(f.Deliveries))
 		}
+		s.Stop()
+		backend := assert.Must(a2apush.OpenStore(t.Context(), s.Options))
+		if counted := storekit.ExpectCounted(t, backend); len(counted) < 5 {
+			t.Errorf("only %d agents have their bytes counted", len(counted))
+		}
+		assert.NoError(t, backend.Close())
 	})
 }
 

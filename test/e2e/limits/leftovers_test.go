@@ -14,6 +14,7 @@ import (
 	"github.com/a2apush/a2apush/test/kit/assert"
 	"github.com/a2apush/a2apush/test/kit/sample"
 	"github.com/a2apush/a2apush/test/kit/servertest"
+	"github.com/a2apush/a2apush/test/kit/storekit"
 )
 
 // inspected is a sample whose store the test can list while the server runs.
@@ -58,6 +59,7 @@ func (s inspected) passUntil(step time.Duration, unwanted func(key string) bool)
 		left = slices.DeleteFunc(s.keys(), func(key string) bool { return !unwanted(key) })
 		return len(left) == 0
 	})
+	storekit.ExpectCounted(s.t, s.backend)
 }
 
 // bare returns an agent's id as all ids of its things hold it.
@@ -83,7 +85,7 @@ func TestRetentionLeavesOnlyWhatLastsAsLongAsItsAgent(t *testing.T) {
 		// An approved agent with its place in the lists, its registration task with the counters of
 		// completed tasks, that task's webhook, contacts, and the daily check of a proof.
 		lasting := regexp.MustCompile(strings.Join([]string{
-			`^` + agent + ` (agent|inbox|runtime|revoked|proofs|peers)$`,
+			`^` + agent + ` (agent|inbox|runtime|revoked|proofs|peers|stored)$`,
 			`^shared\.\d+ agents:(approved)?:(.*` + agent + `)?$`,
 			strings.Join(registrations, "|"), `^` + agent + ` (tasks:|context::\w+):4:$`,
 			`webhook:` + registrationHook + `$`, ` peer:(contact:.*)?` + s.Contact + `$`, `recheck`,

@@ -156,6 +156,8 @@ func (c *checker) operate(known servertest.Agent) {
 	c.call("getTask", owner, "", agent.RegistrationID)
 	c.call("listTasks", owner, "", "?state=completed&pageSize=1")
 	c.call("listTaskEvents", owner, "", agent.RegistrationID, "?pageSize=2")
+	c.call("setAgentLimits", owner, `{"stored_bytes":1000000000}`, agent.ID)
+	c.call("getAgentLimits", owner, "", agent.ID)
 	c.call("pauseAgent", owner, "", agent.ID)
 	c.call("replayDeadLetter", owner, "", letter)
 	c.call("replayWebhook", owner, "", webhook)

@@ -71,7 +71,7 @@ func (b *Box) listTokens(ctx context.Context, caller *auth.Caller, _ struct{}) (
 
 func (b *Box) createToken(ctx context.Context, caller *auth.Caller, _ struct{}) (issued registry.IssuedToken, err error) {
 	err = b.change(ctx, caller, func(tx *db.Tx, agent *registry.Agent) (err error) {
-		issued, err = agent.IssueToken(tx)
+		issued, err = b.registry.IssueOwnToken(tx, agent)
 		return err
 	})
 	return issued, err
@@ -85,7 +85,7 @@ func (b *Box) rotateToken(ctx context.Context, caller *auth.Caller, old tokenArg
 		}
 		err = b.registry.RevokeToken(tx, agent, rotated.RevokedID)
 		if err == nil {
-			rotated.IssuedToken, err = agent.IssueToken(tx)
+			rotated.IssuedToken, err = b.registry.IssueOwnToken(tx, agent)
 		}
 		return err
 	})
