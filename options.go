@@ -141,8 +141,10 @@ type Options struct {
 type Limits struct {
 	// BodyBytes limits a JSON-RPC request: 32 MiB.
 	BodyBytes int64
-	// MemoryBytes is the budget for large requests and answers in flight on one node: half of the
-	// memory of the cgroup, or else of the machine.
+	// EventBytes limits one event of a task as JSON: 64 MiB, or BodyBytes if that is more.
+	EventBytes int64
+	// MemoryBytes is the budget for large requests, answers, events and pushes in flight on one node:
+	// half of the memory of the cgroup, or else of the machine.
 	MemoryBytes int64
 	// RequestsPerSecond limits one token on one node: 50,000.
 	RequestsPerSecond int

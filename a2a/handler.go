@@ -82,6 +82,17 @@ func call[Request, Ours, Theirs any](ctx context.Context, h requestHandler, req 
 	return result, h.public(ctx, err)
 }
 
+// taskOf and eventOf give the SDK's transports the Go values that they expect in data and metadata.
+func taskOf(snapshot *tasklog.Snapshot) (*sdk.Task, error) {
+	task, err := snapshot.Task()
+	return wire.Expanded(task), err
+}
+
+func eventOf(reply tasklog.Reply) (sdk.Event, error) {
+	event, err := reply.Event()
+	return wire.Expanded(event), err
+}
+
 func plain(config *Config) (*sdk.PushConfig, error) { return config.PushConfig, nil }
 
 var errNegativeHistory = apierr.InvalidParams("historyLength", "must not be negative")
@@ -90,11 +101,11 @@ func (h requestHandler) GetTask(ctx context.Context, req *sdk.GetTaskRequest) (*
 	if req.HistoryLength != nil && *req.HistoryLength < 0 {
 		return nil, errNegativeHistory
 	}
-	return call(ctx, h, req, h.service.GetTask, (*tasklog.Snapshot).Task)
+	return call(ctx, h, req, h.service.GetTask, taskOf)
 }
 
 func (h requestHandler) CancelTask(ctx context.Context, req *sdk.CancelTaskRequest) (*sdk.Task, error) {
-	return call(ctx, h, req, h.service.CancelTask, (*tasklog.Snapshot).Task)
+	return call(ctx, h, req, h.service.CancelTask, taskOf)
 }
 
 func (h requestHandler) ListTasks(ctx context.Context, req *sdk.ListTasksRequest) (*sdk.ListTasksResponse, error) {
@@ -104,7 +115,7 @@ func (h requestHandler) ListTasks(ctx context.Context, req *sdk.ListTasksRequest
 	return call(ctx, h, req, h.service.ListTasks, func(page *tasklog.Page) (_ *sdk.ListTasksResponse, err error) {
 		tasks := make([]*sdk.Task, len(page.Tasks))
 		for i, snapshot := range page.Tasks {
-			if tasks[i], err = snapshot.Task(); err != nil {
+			if tasks[i], err = taskOf(snapshot); err != nil {
 				return nil, err
 			}
 		}
@@ -117,7 +128,7 @@ func (h requestHandler) SendMessage(ctx context.Context, req *sdk.SendMessageReq
 	if err != nil {
 		return nil, err
 	}
-	event, err := call(ctx, h, req, h.service.SendMessage, tasklog.Reply.Event)
+	event, err := call(ctx, h, req, h.service.SendMessage, eventOf)
 	result, _ := event.(sdk.SendMessageResult)
 	return result, err
 }
@@ -143,7 +154,7 @@ func events[Request any](ctx context.Context, h requestHandler, req Request,
 		for reply, err := range method(ctx, caller, req) {
 			var event sdk.Event
 			if err == nil {
-				event, err = reply.Event()
+				event, err = eventOf(reply)
 			}
 			if !yield(event, h.public(ctx, err)) || err != nil {
 				return

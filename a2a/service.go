@@ -131,7 +131,7 @@ func (s *Service) find(ctx context.Context, caller *auth.Caller, tenant string, 
 }
 
 func (s *Service) complete(ctx context.Context, caller *auth.Caller, snapshot *tasklog.Snapshot) error {
-	return snapshot.CompleteFor(ctx, s.db, caller, s.options.Limiter.Memory, 1<<20)
+	return snapshot.CompleteFor(ctx, s.db, caller, 1<<20)
 }
 
 // ListTasks returns a page of the caller's tasks, most recently updated first.
@@ -142,7 +142,7 @@ func (s *Service) ListTasks(ctx context.Context, caller *auth.Caller, req *sdk.L
 	if caller.Anonymous {
 		return &tasklog.Page{PageSize: req.PageSize}, nil // Strangers share its agent.
 	}
-	return tasklog.List(ctx, s.db, s.options.Limiter.Memory, caller, req)
+	return tasklog.List(ctx, s.db, caller, req)
 }
 
 // GetTask returns a task.

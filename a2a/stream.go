@@ -10,6 +10,7 @@ import (
 
 	"github.com/a2apush/a2apush/internal/apierr"
 	"github.com/a2apush/a2apush/internal/auth"
+	"github.com/a2apush/a2apush/internal/limits"
 	"github.com/a2apush/a2apush/internal/tasklog"
 	"github.com/a2apush/a2apush/internal/wire"
 )
@@ -55,6 +56,7 @@ func (s *Service) stream(ctx context.Context, caller *auth.Caller, untilInterrup
 		if !yield(first, err) || err != nil || first.Task == nil {
 			return
 		}
+		limits.Accept(ctx) // A refusal would now end the stream.
 		f := follower{service: s, caller: caller, yield: yield, at: first.Task.At, untilInterrupted: untilInterrupted}
 		if err := f.follow(ctx, first.Task.Head()); err != nil && !errors.Is(err, errStreamEnded) && ctx.Err() == nil {
 			yield(tasklog.Reply{}, err)
@@ -125,7 +127,7 @@ func (f *follower) readTo(ctx context.Context, task *tasklog.Task) (done bool, e
 		if bytes.HasPrefix(line.Text, []byte(`{"statusUpdate"`)) {
 			f.unclosed = !last
 		}
-		if !f.yield(tasklog.Reply{Logged: line.Text, More: !last, Last: last}, nil) {
+		if !f.yield(tasklog.Reply{Logged: line.Text, TaskID: task.ID, At: line.At, More: !last, Last: last}, nil) {
 			return false, errStreamEnded
 		}
 		if last {
@@ -151,14 +153,10 @@ func asksForInput(line []byte) bool {
 // sendFinal repeats the status as the final update that a 0.3 client waits for. A stream lacks
 // one if it ends with a whole Task, or if the executor returned after asking for authentication.
 func (f *follower) sendFinal(ctx context.Context, head *tasklog.Task) error {
-	snapshot := head.Snapshot()
-	snapshot.At, snapshot.View = f.at, tasklog.View{HistoryLength: new(0), NoArtifacts: true}
-	if err := snapshot.Complete(ctx, f.service.db); err != nil {
-		return err
-	}
-	task, err := snapshot.Task()
+	update, err := tasklog.StatusAt(ctx, f.service.db, head.ID, f.at)
 	if err == nil {
-		f.yield(tasklog.Reply{Direct: &sdk.TaskStatusUpdateEvent{TaskID: task.ID, ContextID: task.ContextID, Status: task.Status}, Last: true}, nil)
+		update.TaskID = head.TaskInfo().TaskID
+		f.yield(tasklog.Reply{Direct: update, Last: true}, nil)
 	}
 	return err
 }

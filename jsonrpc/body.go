@@ -1,39 +1,46 @@
 package jsonrpc
 
 import (
-	"cmp"
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2apush/a2apush/internal/auth"
 	"github.com/a2apush/a2apush/internal/limits"
+	"github.com/a2apush/a2apush/internal/wire"
 )
 
 const (
-	// A message is held as its body, decoded, in the log, in the commit and on its way to an agent.
-	copiesOfBody = 6
-	// bytesPerValue is what one decoded JSON value takes at most, with the map that holds it.
-	bytesPerValue = 200
+	// A body is held twice while it arrives, in pieces and then joined. A message is held as its body,
+	// decoded, in the log, in the commit and on its way to an agent, and twice for as long as its task runs.
+	copiesArriving, copiesOfBody, copiesLasting = 2, 6, 2
+
+	bodyPiece = 256 << 10
 )
 
-var errAnonymousBody = &statusError{http.StatusRequestEntityTooLarge, sdk.NewError(sdk.ErrInvalidRequest,
-	fmt.Sprintf("a request without an approved credential may have %d bytes", limits.SmallWork))}
+var errAnonymousBody = tooLarge(fmt.Sprintf("a request without an approved credential may have %d bytes, whatever --max-body says", limits.SmallWork))
 
 // receive reads the body, and allocates only for bytes that have arrived. Before it reads more
-// than a small body, it finds out who calls and waits for that agent's share of the memory.
+// than a small body, it finds out who calls.
 func (x *exchange) receive() error {
-	limit, declared := x.options.Limiter.BodyBytes, x.r.ContentLength
-	if declared > limit {
-		return errTooLarge(limit)
+	limit, flag := x.options.Limiter.BodyBytes, "--max-body"
+	if event := x.options.Limiter.EventBytes; event < limit { // A message becomes an event of its task.
+		limit, flag = event, "--max-event"
 	}
-	if declared <= limits.SmallWork {
-		if complete, err := x.readUpTo(min(limit, limits.SmallWork)); complete || err != nil {
-			return err
+	if x.r.ContentLength > limit {
+		return errTooLarge(limit, flag)
+	}
+	if x.r.ContentLength <= limits.SmallWork {
+		small := min(limit, limits.SmallWork)
+		if _, err := x.body.ReadFrom(io.LimitReader(x.r.Body, small+1)); err != nil {
+			return errUnreadable
+		} else if int64(x.body.Len()) <= small {
+			return nil
 		}
-		declared = limit // its length is unknown
 	}
 	if err := x.authenticate(); err != nil {
 		return err
@@ -41,58 +48,71 @@ func (x *exchange) receive() error {
 	if x.caller.Require(auth.Approved) != nil {
 		return errAnonymousBody
 	}
-	if err := x.reserve(copiesOfBody * declared); err != nil {
-		return err
+	size, err := x.receiveLarge(limit)
+	if err == nil && size > limit {
+		return errTooLarge(limit, flag)
 	}
-	if complete, err := x.readUpTo(limit); !complete {
-		return cmp.Or(err, errTooLarge(limit))
-	}
-
-	size, memory := int64(x.body.Len()), x.options.Limiter.Memory
-	decoded := bytesPerValue * countValues(x.body.Bytes())
-	if decoded > memory.Share() {
-		return &statusError{http.StatusRequestEntityTooLarge, sdk.NewError(sdk.ErrInvalidRequest,
-			fmt.Sprintf("the body has more than %d JSON values, which is what --max-memory allows", memory.Share()/bytesPerValue))}
-	}
-	x.caller.RequestBytes, x.caller.Lasting = size, 2*size+decoded
-	needed := copiesOfBody*size + decoded
-	if needed > copiesOfBody*declared {
-		return x.reserve(needed)
-	}
-	x.caller.Memory.Shrink(needed)
-	return nil
-}
-
-// readUpTo reads on, and reports whether the body ended within limit bytes.
-func (x *exchange) readUpTo(limit int64) (complete bool, err error) {
-	if _, err := x.body.ReadFrom(io.LimitReader(x.r.Body, limit+1-int64(x.body.Len()))); err != nil {
-		return false, errUnreadable
-	}
-	return int64(x.body.Len()) <= limit, nil
-}
-
-func (x *exchange) reserve(bytes int64) (err error) {
-	x.caller.Memory.Release()
-	x.caller.Memory, err = x.options.Limiter.Memory.Acquire(x.r.Context(), x.caller.AgentID, bytes)
 	return err
 }
 
-// countValues counts the objects, arrays and members of a JSON text.
-func countValues(text []byte) (values int64) {
-	for i, quoted := 0, false; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '"':
-			quoted = !quoted
-		case c == '\\':
-			i++
-		case !quoted && (c == ',' || c == '{' || c == '['):
-			values++
+// receiveLarge reads the rest of a large body as its agent's share of the memory allows, but
+// hardly more than limit bytes.
+func (x *exchange) receiveLarge(limit int64) (size int64, err error) {
+	pieces, rest := [][]byte{x.body.Bytes()}, io.LimitedReader{R: x.r.Body, N: limit + 1 - int64(x.body.Len())}
+	for size = int64(x.body.Len()); rest.N > 0; {
+		want := min(max(size, limits.SmallWork), bodyPiece)
+		if x.caller.Memory, err = limits.Grow(x.ctx, x.caller.Memory, copiesArriving*(size+want)); err != nil {
+			return 0, err
+		}
+		piece := bytes.NewBuffer(make([]byte, 0, want+bytes.MinRead))
+		n, err := piece.ReadFrom(io.LimitReader(&rest, want))
+		if err != nil {
+			return 0, errUnreadable
+		}
+		pieces, size = append(pieces, piece.Bytes()), size+n
+		if n < want {
+			x.body, x.caller.RequestBytes = *bytes.NewBuffer(slices.Concat(pieces...)), size
+			return size, x.cover(copiesOfBody*size, copiesLasting*size)
 		}
 	}
-	return values
+	return size, nil
 }
 
-func errTooLarge(limit int64) error {
-	return &statusError{http.StatusRequestEntityTooLarge,
-		sdk.NewError(sdk.ErrInvalidRequest, fmt.Sprintf("the body is larger than the limit of %d bytes (--max-body)", limit))}
+// cover has the request's grant hold so many bytes, of which some last for as long as its task runs.
+func (x *exchange) cover(bytes, lasting int64) (err error) {
+	x.caller.Lasting += lasting
+	x.covered += bytes
+	x.caller.Memory, err = limits.Grow(x.ctx, x.caller.Memory, x.covered)
+	return err
+}
+
+// coverValues waits for room to decode the JSON of a large request.
+func (x *exchange) coverValues(text []byte) error {
+	if len(text) <= limits.SmallWork || x.caller == nil {
+		return nil
+	}
+	bytes := wire.BytesPerValue * wire.DecodedValues(text)
+	if err := limits.CheckValues(x.ctx, bytes); err != nil {
+		return err
+	}
+	return x.cover(bytes, bytes)
+}
+
+// takeParams returns a call's params. It lets go of a large body, which decoding then makes garbage,
+// although the call may go on for hours.
+func (x *exchange) takeParams(c *call) []byte {
+	params := c.params
+	if x.body.Len() > maxPooledBytes && !x.envelope.batch {
+		c.id, c.method, c.params, x.body = bytes.Clone(c.id), nil, nil, bytes.Buffer{}
+		x.envelope.json.ResetBytes(nil)
+	}
+	return params
+}
+
+func errTooLarge(limit int64, flag string) error {
+	return tooLarge(fmt.Sprintf("the body is larger than the limit of %d bytes (%s)", limit, flag))
+}
+
+func tooLarge(message string) error {
+	return &statusError{http.StatusRequestEntityTooLarge, sdk.NewError(sdk.ErrInvalidRequest, message)}
 }

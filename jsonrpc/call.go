@@ -3,6 +3,7 @@ package jsonrpc
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,11 +22,14 @@ import (
 
 var errNoMoreWanted = errors.New("the binding takes no more of the answer")
 
+type paramsFunc = func(ctx context.Context, body []byte) ([]byte, error)
+
 // Call runs an A2A 1.0 method for another binding, which so has this one's authentication, limits,
 // extensions and metrics. params turns the request's body into the method's JSON. send gets the
-// result's JSON, or that of each event, a large one in pieces, and returns false to get no more.
+// result's JSON, or that of each event, a large one in pieces that it must not change, and returns
+// false to get no more. Both get the context under which to wait for memory.
 // Call sets headers on w but writes nothing, and returns the failure to answer with, if any.
-func (h *Handler) Call(w http.ResponseWriter, r *http.Request, name string, params func(body []byte) ([]byte, error), send func(piece []byte, last bool) bool) *apierr.Status {
+func (h *Handler) Call(w http.ResponseWriter, r *http.Request, name string, params paramsFunc, send func(ctx context.Context, piece []byte, last bool) bool) *apierr.Status {
 	began, code := time.Now(), 0
 	x := exchange{Handler: h, workspace: &workspace{}, w: w, r: r, dialect: wire.V1}
 	defer func() {
@@ -37,7 +41,7 @@ func (h *Handler) Call(w http.ResponseWriter, r *http.Request, name string, para
 			x.options.Observe(name, code, time.Since(began))
 		}
 	}()
-	err := x.runForBinding(name, params, send)
+	err := x.runForBinding(name, params, func(piece []byte, last bool) bool { return send(x.ctx, piece, last) })
 	if err == nil || errors.Is(err, errNoMoreWanted) {
 		return nil
 	}
@@ -47,7 +51,7 @@ func (h *Handler) Call(w http.ResponseWriter, r *http.Request, name string, para
 	return f.AsStatus(f.typedDetails())
 }
 
-func (x *exchange) runForBinding(name string, toParams func([]byte) ([]byte, error), send func([]byte, bool) bool) (err error) {
+func (x *exchange) runForBinding(name string, toParams paramsFunc, send func([]byte, bool) bool) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
@@ -70,7 +74,11 @@ func (x *exchange) runForBinding(name string, toParams func([]byte) ([]byte, err
 			return err
 		}
 	}
-	params, err := toParams(x.body.Bytes())
+	params, err := toParams(x.ctx, x.body.Bytes())
+	x.body = bytes.Buffer{}
+	if err == nil {
+		err = x.coverValues(params)
+	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return errNotJSONAt(syntax)
 	} else if err != nil {
@@ -103,7 +111,7 @@ func (x *exchange) echoingFirst(send func([]byte, bool) bool) func([]byte, bool)
 }
 
 func (x *exchange) streamForBinding(m *method, params []byte, send func([]byte, bool) bool) error {
-	replies, err := m.stream(x.r.Context(), x, params)
+	replies, err := m.stream(x.ctx, x, params)
 	if err != nil {
 		return err
 	}
@@ -111,7 +119,10 @@ func (x *exchange) streamForBinding(m *method, params []byte, send func([]byte, 
 		if err != nil {
 			return err
 		}
-		event, err := reply.AppendJSON(nil, wire.V1)
+		event := reply.Logged // It is the JSON of 1.0, which all streams share.
+		if event == nil {
+			event, err = reply.AppendJSON(nil, wire.V1)
+		}
 		if err != nil || !send(event, true) {
 			return err
 		}

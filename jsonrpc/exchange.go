@@ -2,6 +2,7 @@ package jsonrpc
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net/http"
 	"runtime/debug"
@@ -40,6 +41,9 @@ type exchange struct {
 
 	caller        *auth.Caller
 	unknownCaller error // why authentication failed
+	// ctx is set with the caller, and covered is what the request needs of the memory budget.
+	ctx     context.Context
+	covered int64
 
 	// stream is set once the answer has become a stream of events.
 	stream *httpapi.EventStream
@@ -156,7 +160,7 @@ func (x *exchange) run(m *method, c *call) (err error) {
 	if c.id == nil {
 		x.caller.Spill = func(answer []byte) ([]byte, error) { return answer[:len(x.out)], nil }
 	}
-	out, err := m.unary(x, appendHead(x.out, c.id, "result"), c.params)
+	out, err := m.unary(x, appendHead(x.out, c.id, "result"), x.takeParams(c))
 	if err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ func (x *exchange) failureOf(method string, err error) failure {
 	f := failure{Class: apierr.Classify(err)}
 	if refusal, ok := errors.AsType[*statusError](err); ok {
 		f.status = refusal.status
-	} else if f.Status == http.StatusUnauthorized || f.Status == http.StatusServiceUnavailable {
+	} else if f.Status == http.StatusUnauthorized || f.Status == http.StatusRequestEntityTooLarge || f.Status == http.StatusServiceUnavailable {
 		f.status = f.Status
 	} else if limit, ok := errors.AsType[*limits.Error](err); ok && limit.Quota {
 		f.status = f.Status

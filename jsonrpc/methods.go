@@ -100,7 +100,7 @@ func unary[Request, Result any](
 		if err != nil {
 			return nil, err
 		}
-		result, err := do(x.service, x.r.Context(), x.caller, req)
+		result, err := do(x.service, x.ctx, x.caller, req)
 		if err != nil {
 			return nil, err
 		}
@@ -129,7 +129,7 @@ func listConfigs(x *exchange, dst, params []byte) ([]byte, error) {
 	if x.dialect == wire.V03 {
 		req.PageSize = 0 // its answer has nowhere to put a page token
 	}
-	configs, next, err := x.service.ListConfigs(x.r.Context(), x.caller, req)
+	configs, next, err := x.service.ListConfigs(x.ctx, x.caller, req)
 	if err != nil {
 		return nil, err
 	}
@@ -149,7 +149,7 @@ func deleteConfig(x *exchange, dst, params []byte) ([]byte, error) {
 		return nil, err
 	}
 	nothing := [...]string{wire.V1: "{}", wire.V03: "null"}[x.dialect]
-	return append(dst, nothing...), x.service.DeleteConfig(x.r.Context(), x.caller, req)
+	return append(dst, nothing...), x.service.DeleteConfig(x.ctx, x.caller, req)
 }
 
 func extendedCard(x *exchange, dst, params []byte) ([]byte, error) {
@@ -165,7 +165,7 @@ func extendedCard(x *exchange, dst, params []byte) ([]byte, error) {
 	} else if _, hosted := auth.UpstreamOf(x.caller.Scope); hosted {
 		agentID = x.caller.Scope
 	}
-	card, err := x.options.Card(x.r.Context(), agentID, x.dialect)
+	card, err := x.options.Card(x.ctx, agentID, x.dialect)
 	return append(dst, card...), err
 }
 

@@ -31,6 +31,9 @@ func (x *exchange) readBody() error {
 	if err := x.receive(); err != nil {
 		return err
 	}
+	if err := x.coverValues(x.body.Bytes()); err != nil {
+		return err
+	}
 	parseErr := x.envelope.parse(x.body.Bytes())
 	if parseErr != nil {
 		x.envelope.calls = x.envelope.calls[:0]
@@ -65,7 +68,7 @@ func (x *exchange) authenticate() error {
 	}
 	caller.Dialect, caller.Header, caller.Extensions = x.dialect, x.r.Header, requestedExtensions(x.r.Header)
 	caller.RequestBytes = int64(x.body.Len())
-	x.caller = &caller
+	x.caller, x.ctx = &caller, x.options.Limiter.BeginRequest(x.r.Context(), caller.AgentID)
 	x.echoExtensions()
 	return nil
 }

@@ -15,7 +15,7 @@ var errEmptyStream = errors.New("the stream ended before its first event")
 // runStream sends a streaming method's replies as events. The answer becomes a stream only
 // with the first of them, so that an error before it can be plain JSON.
 func (x *exchange) runStream(m *method, c *call) error {
-	ctx, cancel := context.WithCancel(x.r.Context())
+	ctx, cancel := context.WithCancel(x.ctx)
 	defer cancel()
 	send := func(events []byte) ([]byte, error) {
 		if x.stream == nil {
@@ -29,7 +29,7 @@ func (x *exchange) runStream(m *method, c *call) error {
 		return events[:0], ctx.Err()
 	}
 	x.caller.Spill = send
-	replies, err := m.stream(ctx, x, c.params)
+	replies, err := m.stream(ctx, x, x.takeParams(c))
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func (x *exchange) runStream(m *method, c *call) error {
 		if err != nil || c.id == nil { // a notification's work has begun, and it gets no events
 			return err
 		}
-		if err := x.sendEvent(c, reply, send); ctx.Err() != nil {
+		if err := x.sendEvent(ctx, c, reply, send); ctx.Err() != nil {
 			break // the client has gone
 		} else if err != nil {
 			return err
@@ -61,9 +61,10 @@ func (x *exchange) streamFailure(f *failure) {
 	x.stream = httpapi.NewEventStream(x.w, x.options.StallTimeout)
 }
 
-func (x *exchange) sendEvent(c *call, reply tasklog.Reply, send func([]byte) ([]byte, error)) error {
+func (x *exchange) sendEvent(ctx context.Context, c *call, reply tasklog.Reply, send func([]byte) ([]byte, error)) error {
 	event := appendHead(httpapi.BeginEvent(x.out, "", ""), c.id, "result")
-	shared, err := reply.Shared(x.dialect)
+	shared, grant, err := reply.Shared(ctx, x.dialect)
+	defer grant.Release()
 	if shared != nil {
 		event, _ = send(event) // a failure shows again below
 		_, err = send(shared)

@@ -127,13 +127,19 @@ func (p *Pusher) attempt(ctx context.Context, to *recipient, event Event, number
 	w, body := &done.batch.webhook, event.Body
 	var err error
 	if len(body) == 0 {
-		body, err = to.profile.Render(ctx, w, event)
+		work := p.options.Limiter.BeginPush(ctx, to.agentID)
+		defer work.End()
+		body, err = to.profile.Render(work, w, event)
 	}
 	if errors.Is(err, delivery.ErrUnrenderable) {
 		p.record(done, to.target.Host, delivery.Attempt{At: p.db.Now(), EventID: event.ID, Number: number, Reason: delivery.Unrenderable, Detail: err.Error()})
+		if _, never := errors.AsType[*limits.TooLarge](err); never {
+			done.verdict, done.shortened = tooLarge, body
+		}
 		return false
 	}
-	if err != nil || p.withinBudget(ctx, to) != nil {
+	// Rendering may have waited for memory, and the webhook have changed meanwhile.
+	if err != nil || len(body) > limits.SmallWork && done.batch.validity.invalidated() || p.withinBudget(ctx, to) != nil {
 		done.wait = forLimit
 		return false
 	}

@@ -47,7 +47,8 @@ type Profile struct {
 	Approved func(ctx context.Context, agentID string) bool
 	// Gate is asked before each batch. Nil always sends.
 	Gate func(tx *db.Tx, webhook *Webhook) Verdict
-	// Render gives the body of an event that has only a Ref: the same bytes every time.
+	// Render gives the body of an event that has only a Ref: the same bytes every time. For one
+	// that is too large for the memory, it gives what Shorten would, with a [*limits.TooLarge].
 	Render func(ctx context.Context, webhook *Webhook, event Event) ([]byte, error)
 	// Shorten gives a small body with only the state that a larger one holds, or nil if it holds none.
 	Shorten func(event Event, body []byte) []byte

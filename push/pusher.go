@@ -54,6 +54,8 @@ type Options struct {
 	MaxWaiting int
 	// Limits, if set, returns those that the operator has set for the transaction's agent.
 	Limits func(*db.Tx) limits.Overrides
+	// Limiter has the memory budget for large pushes. The default has the default limits.
+	Limiter *limits.Limiter
 	// Observe, if set, is told of every attempt.
 	Observe func(delivery.Observation)
 	// ObserveDeadLetter, if set, is told of every dead letter that this node makes.
@@ -82,6 +84,9 @@ type Pusher struct {
 // New returns a Pusher whose deliveries run as jobs of options.DB.
 func New(options Options) *Pusher {
 	options.RetryScale = cmp.Or(options.RetryScale, 1)
+	if options.Limiter == nil {
+		options.Limiter = limits.NewLimiter(limits.Config{})
+	}
 	options.MaxWaiting = limits.Config{WaitingEvents: options.MaxWaiting}.OrDefaults().WaitingEvents
 	p := &Pusher{
 		db: options.DB, options: options, profiles: map[string]*Profile{}, accepted: limits.NewCache[string, time.Time](maxAcceptedHosts),

@@ -51,7 +51,7 @@ func (p *Pusher) settle(tx *db.Tx, w *Webhook, done *outcome) bool {
 		w.OwnTry = p.after(tx, recheckOutage, 0)
 		w.NextTry, w.Deferrals = w.OwnTry, 0
 	case failure == nil:
-	case failure.Reason == delivery.Unrenderable:
+	case failure.Reason == delivery.Unrenderable && done.verdict != tooLarge:
 		p.deadLetterHead(tx, w, failure.EventID, failure.Reason)
 	case failure.Number != w.Attempts+done.resends+1: // A replay has reset the count.
 	default:

@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2apush/a2apush/internal/wire"
 )
 
 // heldArtifact is an artifact as far as it has been emitted. With no parts, it has only been
@@ -22,9 +24,18 @@ type heldArtifact struct {
 
 func (m *mirror) hold(artifact *sdk.Artifact) *heldArtifact {
 	held := &heldArtifact{Artifact: *artifact}
-	held.Parts = slices.Clip(held.Parts) // Emitted events are shared, so appending must copy.
+	held.Parts = slices.Clip(m.remember(held.Parts)) // Emitted events are shared, so appending must copy.
 	m.artifacts[artifact.ID], m.latest = held, artifact.ID
 	return held
+}
+
+// remember returns what the mirror keeps of parts: past its first megabyte, only their digests.
+func (m *mirror) remember(parts sdk.ContentParts) sdk.ContentParts {
+	m.remembered += wire.Size(&sdk.Message{Parts: parts})
+	if m.remembered <= 1<<20 {
+		return parts
+	}
+	return wire.Digests(parts)
 }
 
 // identify gives an update our task's ids and, if it has none, an artifact's id.
@@ -48,7 +59,7 @@ func (m *mirror) artifactEvent(update sdk.TaskArtifactUpdateEvent) sdk.Event {
 		artifact.Name, artifact.Description = cmp.Or(artifact.Name, held.Name), cmp.Or(artifact.Description, held.Description)
 		artifact.Metadata = merged(held.Metadata, artifact.Metadata)
 	case held != nil && update.Append:
-		held.Parts, held.Metadata = append(held.Parts, artifact.Parts...), merged(held.Metadata, artifact.Metadata)
+		held.Parts, held.Metadata = append(held.Parts, m.remember(artifact.Parts)...), merged(held.Metadata, artifact.Metadata)
 		return &update
 	}
 	update.Append = false
@@ -79,11 +90,11 @@ func (m *mirror) emptyChunk(update sdk.TaskArtifactUpdateEvent) (events []sdk.Ev
 	if len(held.Parts) == 0 || !update.LastChunk && update.Artifact.Metadata == nil && update.Metadata == nil {
 		return nil
 	}
-	if _, isText := held.Parts[len(held.Parts)-1].Content.(sdk.Text); isText {
+	if _, isText := held.Parts[len(held.Parts)-1].Content.(sdk.Text); isText || slices.ContainsFunc(held.Parts, wire.IsDigest) {
 		update.Append, update.Artifact.Parts = true, sdk.ContentParts{sdk.NewTextPart("")}
 		return []sdk.Event{m.streamedChunk(update)}
 	}
-	// Empty text would be a stray part among files or data, so those are sent again.
+	// Empty text would be a stray part among files or data, so those are sent again if they are at hand.
 	whole := held.Artifact
 	whole.Metadata = merged(whole.Metadata, update.Artifact.Metadata)
 	update.Append, update.Artifact = false, &whole
@@ -135,7 +146,7 @@ func chunked(update sdk.TaskArtifactUpdateEvent) []sdk.TaskArtifactUpdateEvent {
 	for rest := artifact.Parts; len(rest) > 0; {
 		count, size := 0, 0
 		for _, part := range rest {
-			size += len(part.Text()) + len(part.Raw()) + partOverhead
+			size += int(wire.Size(&sdk.Message{Parts: sdk.ContentParts{part}})) + partOverhead
 			if size > chunkBytes && count > 0 {
 				break
 			}
@@ -165,5 +176,5 @@ func (h *heldArtifact) agreesWith(other *sdk.Artifact) bool {
 }
 
 func sameParts(a, b sdk.ContentParts) bool {
-	return slices.EqualFunc(a, b, func(a, b *sdk.Part) bool { return reflect.DeepEqual(a, b) })
+	return slices.EqualFunc(a, b, wire.SamePart)
 }

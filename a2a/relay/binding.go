@@ -15,9 +15,7 @@ import (
 )
 
 const (
-	// maxAnswerBytes bounds one answer, and so one event of a stream.
-	maxAnswerBytes = 64 << 20
-	callTimeout    = 30 * time.Second
+	callTimeout = 30 * time.Second
 	// historyAsked is stated because some agents give no history unless asked.
 	historyAsked = 1000
 )
@@ -122,7 +120,9 @@ type answer struct {
 	final bool
 	// afterGap is set if something that could not be read came before the event.
 	afterGap bool
-	err      error
+	// handled is set for a large event. A feed reads on only after [answer.done].
+	handled chan struct{}
+	err     error
 }
 
 func failure(err error) iter.Seq[answer] {

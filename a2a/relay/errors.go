@@ -187,7 +187,7 @@ func describe(err error) string {
 	}
 	for _, failure := range []error{errUnreachable, errSilent, errEmptyStream, errMalformed, errTooLarge, errNoInterface, errNoEndpoint, errNoCredential} {
 		if errors.Is(err, failure) {
-			return subject + failure.Error()
+			return subject + failure.Error() + whyTooLarge(err)
 		}
 	}
 	return subject + errBroken.Error()

@@ -14,6 +14,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2aevent"
 
+	"github.com/a2apush/a2apush/internal/limits"
 	"github.com/a2apush/a2apush/internal/wire"
 )
 
@@ -50,7 +51,8 @@ func (u *upstream) exchange(ctx context.Context, to *endpoint, req request, meth
 		if req.op.streams() && (isSSE || response.ContentLength == 0) {
 			empty = errEmptyStream
 		}
-		u.readAnswers(to, frames(response.Body, maxAnswerBytes, isSSE, u.deviates), empty, yield)
+		in := &intake{ctx: ctx, body: response.Body}
+		u.readAnswers(in, to, frames(in, limits.MaxEvent(ctx), isSSE, u.deviates), empty, yield)
 	}
 }
 
@@ -60,7 +62,8 @@ func (u *upstream) reader(of *endpoint) wire.Lenient {
 
 // readAnswers yields the events in JSON frames, and skips frames that hold none. empty is the
 // error if there is no frame at all.
-func (u *upstream) readAnswers(from *endpoint, frames iter.Seq2[[]byte, error], empty error, yield func(answer) bool) {
+func (u *upstream) readAnswers(in *intake, from *endpoint, frames iter.Seq2[[]byte, error], empty error, yield func(answer) bool) {
+	defer in.next()
 	reader := u.reader(from)
 	last := empty // It is yielded if the frames end here.
 	for frame, err := range frames {
@@ -68,8 +71,11 @@ func (u *upstream) readAnswers(from *endpoint, frames iter.Seq2[[]byte, error], 
 			yield(answer{err: err})
 			return
 		}
-		said, err := reader.Decode(frame)
-		switch {
+		said, err := in.decode(reader, frame)
+		switch _, refused := errors.AsType[*noRoom](err); {
+		case refused:
+			yield(answer{err: err})
+			return
 		case err != nil:
 			u.deviates(unreadableFrame)
 			last = errUnreadable
@@ -90,11 +96,12 @@ func (u *upstream) readAnswers(from *endpoint, frames iter.Seq2[[]byte, error], 
 			}
 		}
 		for _, event := range said.Events {
-			if !yield(answer{event: event, final: said.Final, afterGap: errors.Is(last, errUnreadable)}) {
+			if !yield(answer{event: event, final: said.Final, afterGap: errors.Is(last, errUnreadable), handled: in.handled()}) {
 				return
 			}
 			last = nil
 		}
+		in.next()
 	}
 	if last != nil {
 		yield(answer{err: last})

@@ -5,6 +5,8 @@ import (
 	"io"
 	"iter"
 	"time"
+
+	"github.com/a2apush/a2apush/internal/limits"
 )
 
 // feed reads the answers to one call in the background, so that they can be awaited together
@@ -15,6 +17,8 @@ type feed struct {
 	closed     chan struct{}
 	disconnect context.CancelFunc
 	timer      *time.Timer
+	// last is the latest answer, without its event.
+	last answer
 }
 
 func startFeed(ctx context.Context, call func(context.Context) iter.Seq[answer]) *feed {
@@ -27,6 +31,12 @@ func startFeed(ctx context.Context, call func(context.Context) iter.Seq[answer])
 			select {
 			case answers <- next:
 			case <-closed:
+			}
+			if next.handled != nil {
+				select {
+				case <-next.handled:
+				case <-closed:
+				}
 			}
 		}
 	}()
@@ -42,16 +52,22 @@ func (f *feed) close() {
 
 // next waits for an answer. Its error is errSilent if none comes in time, and io.EOF after the last.
 func (f *feed) next(ctx context.Context, within time.Duration) answer {
+	f.last.done()
+	f.last = answer{}
 	f.timer.Reset(within)
 	select {
 	case <-ctx.Done():
 		return answer{err: ctx.Err()}
 	case <-f.timer.C:
+		if limits.HeldUp(ctx, within) {
+			return f.next(ctx, within)
+		}
 		return answer{err: errSilent}
 	case next, open := <-f.answers:
 		if !open {
 			return answer{err: io.EOF}
 		}
+		f.last.handled = next.handled
 		return next
 	}
 }

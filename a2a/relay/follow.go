@@ -8,6 +8,9 @@ import (
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aevent"
+
+	"github.com/a2apush/a2apush/internal/limits"
+	"github.com/a2apush/a2apush/internal/wire"
 )
 
 const (
@@ -41,6 +44,7 @@ func (in *invocation) outcomeUnknown(why string) {
 
 // reconcile emits whatever a snapshot of the upstream's task has that ours has not.
 func (in *invocation) reconcile(task *sdk.Task) error {
+	defer limits.Charge(in.ctx, wire.Size(task)).Release()
 	unchanged := in.note.Answered != "" && in.note.Answered == fingerprint(task.Status)
 	if in.note.Unconfirmed {
 		arrived := in.note.Answered != "" && !unchanged || task.Status.State.Terminal() ||
@@ -135,7 +139,7 @@ func (in *invocation) handleOutage(o *outage, err error) {
 	case unoffered && time.Since(o.missingSince) >= forgottenAfter:
 		text = "The task cannot be followed: the upstream agent does not offer GetTask."
 	case errors.Is(err, errTooLarge):
-		text = fmt.Sprintf("The task is too large to read from the upstream agent: over %d MiB.", maxAnswerBytes>>20)
+		text = "The task is too large to read from the upstream agent" + whyTooLarge(err) + "."
 	case time.Since(o.since) >= outageLimit:
 		text = fmt.Sprintf("The task could not be read for %.0f minutes: %s.", outageLimit.Minutes(), describe(err))
 	default:

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 
 	"github.com/a2apush/a2apush/internal/wire"
 )
@@ -41,7 +42,7 @@ func frames(body io.Reader, limit int, isSSE bool, report func(wire.Deviation)) 
 				more, inEvent = objects.feed(payload), inEvent || isData
 			}
 			if len(objects.pending) > limit {
-				err = errTooLarge
+				err = tooLarge(limit)
 			}
 			switch {
 			case !more:
@@ -159,10 +160,12 @@ type lineReader struct {
 }
 
 // next returns a line that is valid until the next call. With an error, it is what came before that.
-func (r *lineReader) next() (line []byte, err error) {
+func (r *lineReader) next() ([]byte, error) {
+	var pieces [][]byte // Joined at the end, a long line is copied once.
+	size := 0
 	for {
 		if _, err := r.Peek(1); err != nil {
-			return line, err
+			return slices.Concat(pieces...), err
 		}
 		buffered, _ := r.Peek(r.Buffered())
 		end := bytes.IndexByte(buffered, '\n')
@@ -181,14 +184,14 @@ func (r *lineReader) next() (line []byte, err error) {
 		}
 		_, _ = r.Discard(min(end+1, len(buffered)))
 		switch {
-		case len(line)+end > r.limit:
-			return nil, errTooLarge
+		case size+end > r.limit:
+			return nil, tooLarge(r.limit)
 		case end == len(buffered):
-			line = append(line, buffered...)
-		case line == nil:
+			pieces, size = append(pieces, bytes.Clone(buffered)), size+end
+		case pieces == nil:
 			return buffered[:end], nil
 		default:
-			return append(line, buffered[:end]...), nil
+			return slices.Concat(append(pieces, buffered[:end])...), nil
 		}
 	}
 }

@@ -23,8 +23,10 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/a2apush/a2apush/internal/credentials"
+	"github.com/a2apush/a2apush/internal/limits"
 	"github.com/a2apush/a2apush/internal/wire"
 )
 
@@ -37,14 +39,16 @@ type grpcBinding struct {
 }
 
 func (b *grpcBinding) call(ctx context.Context, to *endpoint, req request) iter.Seq[answer] {
-	return func(yield func(answer) bool) { b.readAnswers(to, b.frames(ctx, to, req), errEmptyStream, yield) }
+	return func(yield func(answer) bool) {
+		b.readAnswers(&intake{ctx: ctx}, to, b.frames(ctx, to, req), errEmptyStream, yield)
+	}
 }
 
 func (b *grpcBinding) frames(ctx context.Context, to *endpoint, req request) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		ctx, cancel := context.WithCancel(metadata.NewOutgoingContext(ctx, b.metadata(to, req)))
 		defer cancel()
-		rpc, err := newGRPCCall(to, req)
+		rpc, err := newGRPCCall(ctx, to, req)
 		if err != nil {
 			yield(nil, unsendable(err))
 			return
@@ -58,7 +62,7 @@ func (b *grpcBinding) frames(ctx context.Context, to *endpoint, req request) ite
 		for {
 			if err := stream.RecvMsg(rpc.response); err != nil {
 				if !errors.Is(err, io.EOF) {
-					yield(nil, fromGRPCError(err, req.op))
+					yield(nil, fromGRPCError(err, req.op, limits.MaxEvent(ctx)))
 				}
 				return
 			}
@@ -66,6 +70,7 @@ func (b *grpcBinding) frames(ctx context.Context, to *endpoint, req request) ite
 				noteActivated(ctx, header.Get)
 			}
 			frame, _ := protojson.Marshal(rpc.response) // A failure leaves a frame that cannot be read.
+			proto.Reset(rpc.response)                   // A quiet stream must not keep a large event.
 			if !yield(frame, nil) {
 				return
 			}
@@ -98,7 +103,7 @@ func (b *grpcBinding) open(ctx context.Context, target *url.URL, method string) 
 	if err != nil {
 		return nil, err
 	}
-	return conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, method, grpc.MaxCallRecvMsgSize(maxAnswerBytes))
+	return conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, method, grpc.MaxCallRecvMsgSize(limits.MaxEvent(ctx)))
 }
 
 func (b *grpcBinding) connection(target *url.URL) (conn *grpc.ClientConn, err error) {
@@ -137,7 +142,7 @@ func (b *grpcBinding) dialOptions(target *url.URL) []grpc.DialOption {
 
 // fromGRPCError gives a status the meaning that it has in the other bindings. The 0.3 SDKs send
 // no ErrorInfo, so there the code alone must do.
-func fromGRPCError(err error, op operation) error {
+func fromGRPCError(err error, op operation, limit int) error {
 	failed := status.Convert(err)
 	name := "gRPC status " + failed.Code().String()
 	said := wire.AgentError{Message: failed.Message()}
@@ -154,8 +159,8 @@ func fromGRPCError(err error, op operation) error {
 	case codes.Unavailable, codes.Canceled, codes.DeadlineExceeded:
 		return fmt.Errorf("%w: %w", errBroken, err)
 	case codes.ResourceExhausted:
-		if strings.Contains(said.Message, fmt.Sprint(maxAnswerBytes)) {
-			return errTooLarge
+		if strings.Contains(said.Message, fmt.Sprint(limit)) {
+			return tooLarge(limit)
 		}
 	case codes.NotFound:
 		assumed = codeTaskNotFound

@@ -1,6 +1,8 @@
 package relay
 
 import (
+	"context"
+
 	pb03 "github.com/a2aproject/a2a-go/a2apb"
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 	conv03 "github.com/a2aproject/a2a-go/v2/a2apb/v0/pbconv"
@@ -8,6 +10,7 @@ import (
 	conv "github.com/a2aproject/a2a-go/v2/a2apb/v1/pbconv"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/a2apush/a2apush/internal/limits"
 	"github.com/a2apush/a2apush/internal/wire"
 )
 
@@ -17,7 +20,11 @@ type grpcCall struct {
 	request, response proto.Message
 }
 
-func newGRPCCall(to *endpoint, req request) (grpcCall, error) {
+func newGRPCCall(ctx context.Context, to *endpoint, req request) (grpcCall, error) {
+	req, err := req.expanded(ctx)
+	if err != nil {
+		return grpcCall{}, err
+	}
 	get := &sdk.GetTaskRequest{Tenant: to.tenant, ID: req.task}
 	if req.op == opGet {
 		get.HistoryLength = new(historyAsked)
@@ -55,4 +62,14 @@ func newGRPCCall(to *endpoint, req request) (grpcCall, error) {
 func convert[R any, M proto.Message](method string, toProto func(R) (M, error), req R, response proto.Message) (grpcCall, error) {
 	message, err := toProto(req)
 	return grpcCall{method: method, request: message, response: response}, err
+}
+
+// expanded returns the request with the Go values in data and metadata that a2a-go's converters need.
+func (r request) expanded(ctx context.Context) (request, error) {
+	const copies = 2 // as Go values, and as protobuf's
+	if err := limits.CheckValues(ctx, copies*(wire.ExpandedBytes(r.message)+wire.ExpandedBytes(&sdk.Task{Metadata: r.metadata}))); err != nil {
+		return r, err
+	}
+	r.message, r.metadata = wire.Expanded(r.message), wire.ExpandedMetadata(r.metadata)
+	return r, nil
 }

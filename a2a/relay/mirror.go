@@ -20,6 +20,8 @@ type mirror struct {
 	metadata  map[string]any
 	artifacts map[sdk.ArtifactID]*heldArtifact
 	latest    sdk.ArtifactID
+	// remembered counts the bytes of the artifacts' parts.
+	remembered int64
 	// seen holds the ids of the messages that the task has.
 	seen map[string]bool
 	// lastMessage is the agent's latest message.

@@ -108,9 +108,10 @@ func (in *invocation) start(call func(context.Context) iter.Seq[answer], marker 
 	if in.phase == silent {
 		in.emit(in.mirror.submitted(in.task.Message, last.event))
 	}
+	named := last.slim().event
 	err = in.relayAnswers(answers, stream)
 	if (err != nil || !in.mirror.status.State.Terminal()) && stored() != nil {
-		in.cancelUnrecorded(last.event)
+		in.cancelUnrecorded(named)
 	}
 	return err
 }

@@ -71,7 +71,7 @@ func (in *invocation) readStream(answers []answer, stream *feed) (end, err error
 	for err == nil && in.phase != ended {
 		var next answer
 		if len(answers) > 0 {
-			next, answers = answers[0], answers[1:]
+			next, answers[0], answers = answers[0], answer{}, answers[1:]
 		} else {
 			next = in.nextInStream(stream)
 		}
@@ -147,7 +147,7 @@ func (in *invocation) relayEvent(next answer) error {
 	if r.settled {
 		in.upstream.deviates(eventAfterEnd)
 	}
-	r.latest, r.failure = next, nil
+	r.latest, r.failure = next.slim(), nil
 	switch event := next.event.(type) {
 	case *sdk.Task:
 		return in.reconcile(event)
@@ -240,7 +240,14 @@ func (in *invocation) recoverOutput(end error) error {
 		}
 	}
 	if lost {
-		in.deliver(in.mirror.notice(gapText))
+		in.deliver(in.mirror.notice(gapText + whyLost(end)))
 	}
 	return nil
+}
+
+func whyLost(end error) string {
+	if why := whyTooLarge(end); why != "" {
+		return " The event was too large" + why + "."
+	}
+	return ""
 }

@@ -55,6 +55,7 @@ func (s *subscription) wait(ctx context.Context, pause time.Duration) {
 		case <-timer.C:
 			return
 		case next, open := <-answers:
+			next.done()
 			if !open || next.err != nil {
 				s.close()
 				continue

@@ -80,7 +80,8 @@ type webhookFlags struct {
 
 type limitFlags struct {
 	MaxBody                 byteSize     `default:"${body}" help:"Largest JSON-RPC request."`
-	MaxMemory               byteSize     `placeholder:"SIZE" help:"Budget for large requests and answers in flight. Defaults to half of the memory."`
+	MaxEvent                byteSize     `placeholder:"SIZE" help:"Largest event of a task, as JSON. Defaults to 64MiB, or to --max-body if that is more."`
+	MaxMemory               byteSize     `placeholder:"SIZE" help:"Budget for large requests, answers, events and pushes in flight. Defaults to half of the memory."`
 	MaxRequestsPerSecond    count        `default:"${requests}" help:"For one token on one node."`
 	MaxRegistrationsPerHour count        `default:"${registrations}" help:"Open registrations from one address."`
 	MaxStoredPerAgent       byteSize     `placeholder:"SIZE" help:"What one agent may have in the store. Defaults to as much as the store still has free."`
@@ -137,7 +138,7 @@ func (c *serveCommand) config() (config node.Config, err error) {
 	o.TaskTimeout = time.Duration(limits.TaskTimeout)
 	o.PushEvents = webhooks.PushEvents
 	o.Limits = a2apush.Limits{
-		BodyBytes: int64(limits.MaxBody), MemoryBytes: int64(limits.MaxMemory),
+		BodyBytes: int64(limits.MaxBody), EventBytes: int64(limits.MaxEvent), MemoryBytes: int64(limits.MaxMemory),
 		RequestsPerSecond: int(limits.MaxRequestsPerSecond), RegistrationsPerHour: int(limits.MaxRegistrationsPerHour),
 		OpenTasks: int(limits.MaxOpenTasks), Streams: int(limits.MaxStreams), WaitingEvents: int(limits.MaxWaitingEvents),
 		StoredBytes: int64(limits.MaxStoredPerAgent),

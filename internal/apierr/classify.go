@@ -65,12 +65,16 @@ var (
 )
 
 // Classify returns what to tell a caller of any error. The only texts that it passes on are
-// those of an [*Error], a [*limits.Error], a [*wire.FieldError] and an [*sdk.Error].
+// those of an [*Error], a [*limits.Error], a [*limits.TooLarge], a [*wire.FieldError] and an [*sdk.Error].
 func Classify(err error) Class {
 	class := Class{A2A: internal.a2a, RPCCode: internal.rpcCode}
+	tooLarge, isTooLarge := errors.AsType[*limits.TooLarge](err)
 	switch limit, limited := errors.AsType[*limits.Error](err); {
 	case limited:
 		class.Error = Error{http.StatusTooManyRequests, "limit_exceeded", limit.Error(), limit.RetryAfter}
+	case isTooLarge:
+		class.Error = Error{Status: http.StatusRequestEntityTooLarge, Code: "too_large", Message: tooLarge.Error()}
+		class.A2A, class.RPCCode = sdk.ErrInvalidRequest, -32600
 	case errors.Is(err, store.ErrFull):
 		class.Error = full
 	case errors.Is(err, store.ErrUnavailable):

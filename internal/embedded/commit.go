@@ -130,7 +130,10 @@ func (s *Store) stage(writes []store.Write) error {
 		var err error
 		switch w.Op {
 		case store.OpPut:
-			d.cells[address{w.Key, kindRecord}] = cell{w.Version, bytes.Clone(w.Value)}
+			if len(w.Value) <= largestCached { // Only the cache keeps a value after the commit.
+				w.Value = bytes.Clone(w.Value)
+			}
+			d.cells[address{w.Key, kindRecord}] = cell{w.Version, w.Value}
 		case store.OpDelete:
 			d.cells[address{w.Key, kindRecord}] = cell{}
 		case store.OpInsert:

@@ -28,9 +28,14 @@ func (h *host) Cancel(ctx context.Context, caller *auth.Caller, task *tasklog.Ta
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelWithin)
 	defer cancel()
 	execCtx := executorContext(caller, task.TaskInfo(), req.Metadata, req.Tenant)
-	if execCtx.StoredTask, err = task.Whole(ctx, h.DB); err != nil {
+	if execCtx.StoredTask, err = h.storedTask(ctx, task); err != nil {
 		return err
 	}
+	values, err := h.expandRequest(ctx, execCtx)
+	if err != nil {
+		return err
+	}
+	defer values.Release()
 	amend := func(ctx context.Context, change func(*tasklog.Execution)) error {
 		return h.updateUnfinished(ctx, task, func(tx *db.Tx, current *tasklog.Task) error {
 			change(&current.Execution)
@@ -78,8 +83,9 @@ func (h *host) publishCancellation(ctx context.Context, task *tasklog.Task, exec
 		if err != nil {
 			return err
 		}
-		next, err := tasklog.NewEntry(task.TaskInfo(), event, h.DB.Now())
+		next, grant, err := h.newEntry(ctx, task.TaskInfo(), event)
 		if err != nil {
+			grant.Release()
 			return err
 		}
 		status := tasklog.StatusOf(next.Event)
@@ -90,6 +96,7 @@ func (h *host) publishCancellation(ctx context.Context, task *tasklog.Task, exec
 			}
 			return h.publish(tx, current, []tasklog.Entry{next})
 		})
+		grant.Release()
 		if err != nil || final {
 			return err
 		}

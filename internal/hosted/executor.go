@@ -13,6 +13,7 @@ import (
 
 	"github.com/a2apush/a2apush/internal/auth"
 	"github.com/a2apush/a2apush/internal/tasklog"
+	"github.com/a2apush/a2apush/internal/wire"
 )
 
 var (
@@ -72,7 +73,7 @@ func (h *host) cleanUp(ctx context.Context, execCtx *a2asrv.ExecutorContext, not
 		result = direct
 	} else if snapshot, err := tasklog.Inspect(ctx, h.DB, id); err == nil {
 		if task, err := snapshot.Task(); err == nil {
-			result = task
+			result = wire.Expanded(task)
 		}
 	}
 	_ = h.guard(id, func() error { // it is logged

@@ -49,9 +49,9 @@ type Options struct {
 	Grace time.Duration
 	// Timeout fails a working task that has had no event for so long. Zero is never.
 	Timeout time.Duration
-	// ReferencesByID spares loading referenced tasks, and the history before a run, for an executor
-	// that uses only their ids.
-	ReferencesByID bool
+	// Relays is set for the relay, which needs only the ids of referenced tasks and of the history,
+	// and no Go values of data.
+	Relays bool
 }
 
 // host is the [a2a.Kind] of hosted tasks.

@@ -43,6 +43,8 @@ type run struct {
 	// memory covers a large message, of which lasting bytes stay in use until the run ends.
 	memory  *limits.Grant
 	lasting int64
+	// values covers what expandRequest has made.
+	values *limits.Grant
 
 	// Only the goroutine that commits uses these.
 	state     state
@@ -83,6 +85,7 @@ func (r *run) drive(values, stopping context.Context, execute executeFunc) (err 
 		close(r.over)
 		r.listed()
 		r.memory.Release()
+		r.values.Release()
 		cancel()
 		r.answer(tasklog.Reply{}, cmp.Or(err, tasklog.ErrStopping))
 		r.cleanUp(ctx, r.execCtx, r.notes, c.directReply(), cmp.Or(c.failure, err))
@@ -106,8 +109,8 @@ func (r *run) drive(values, stopping context.Context, execute executeFunc) (err 
 		if r.state == ended {
 			return nil
 		}
-		if r.state == running {
-			r.memory.Shrink(r.lasting)
+		if r.state != unclaimed {
+			r.memory.Settle(r.lasting)
 		}
 		c.entries = nil // a quiet task must not keep its last events in memory
 		if watch.phase == graceOver || watch.phase == draining && r.canHandOver() {

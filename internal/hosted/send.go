@@ -50,14 +50,20 @@ func (h *host) execute(ctx context.Context, caller *auth.Caller, task *tasklog.T
 		return tasklog.Reply{}, err
 	}
 	r.listed = listed
-	if err := r.claimEarly(ctx, task); err != nil {
+	r.values, err = h.expandRequest(ctx, r.execCtx)
+	if err == nil {
+		err = r.claimEarly(ctx, task)
+	}
+	if err != nil {
 		r.listed()
+		r.values.Release()
 		return tasklog.Reply{}, err
 	}
 	r.memory, r.lasting = caller.Memory.Keep(), caller.Lasting
 	if err := r.start(ctx); err != nil {
 		r.listed()
 		r.memory.Release()
+		r.values.Release()
 		return tasklog.Reply{}, err
 	}
 	select {
@@ -127,7 +133,7 @@ func (h *host) related(ctx context.Context, caller *auth.Caller, ids []sdk.TaskI
 		}
 		seen[task.ID] = true
 		whole := &sdk.Task{ID: sdk.TaskID(task.ID), ContextID: task.ContextID}
-		if !h.ReferencesByID {
+		if !h.Relays {
 			whole, err = task.Whole(ctx, h.DB)
 		}
 		if err != nil {
@@ -143,7 +149,7 @@ func (r *run) start(ctx context.Context) (err error) {
 	if r.origin != newTask {
 		err = r.showStoredTask(ctx)
 	}
-	values := context.WithoutCancel(ctx)
+	values := r.Limiter.BeginRun(context.WithoutCancel(ctx), r.lease.Owner)
 	if err == nil && !r.DB.Go(func(stopping context.Context) { r.lease.Settle(r.drive(values, stopping, r.Executor.Execute)) }) {
 		err = tasklog.ErrStopping
 	}
@@ -155,11 +161,7 @@ func (r *run) start(ctx context.Context) (err error) {
 
 // showStoredTask gives the executor the task as it is, with the caller's message in its history.
 func (r *run) showStoredTask(ctx context.Context) error {
-	read := r.head.Whole
-	if r.ReferencesByID {
-		read = r.head.WholeButForHistory
-	}
-	stored, err := read(ctx, r.DB)
+	stored, err := r.storedTask(ctx, r.head)
 	if err != nil {
 		return err
 	}

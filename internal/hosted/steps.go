@@ -10,6 +10,7 @@ import (
 
 	"github.com/a2apush/a2apush/a2a"
 	"github.com/a2apush/a2apush/internal/db"
+	"github.com/a2apush/a2apush/internal/limits"
 	"github.com/a2apush/a2apush/internal/tasklog"
 )
 
@@ -18,6 +19,8 @@ import (
 const (
 	aheadEvents = 64
 	aheadBytes  = 32 << 10
+	// allAheadBytes is about how much it may be ahead in smaller events.
+	allAheadBytes = 128 << 10
 )
 
 // openingLinger is how long a run's first events wait for others. An agent sends its opening ones
@@ -30,7 +33,9 @@ var errRunOver = errors.New("the task's execution is over")
 type step struct {
 	kind stepKind
 	tasklog.Entry
-	note []byte
+	// grant covers a large event until it is stored.
+	grant *limits.Grant
+	note  []byte
 	// conversation is the context's note, which may come with the task's.
 	conversation []byte
 	err          error
@@ -64,11 +69,11 @@ func (r *run) consume(ctx context.Context, execute executeFunc, isNew bool) {
 	}()
 	failure := r.guard(r.id(), func() error {
 		for event, err := range execute(ctx, r.execCtx) {
-			next := r.stepOf(event, err, isNew)
+			next := r.stepOf(ctx, event, err, isNew)
 			if next.endsRun() {
 				exit = nil
 			}
-			if r.submit(ctx, next) != nil || exit == nil {
+			if r.submitCounted(ctx, next) != nil || exit == nil {
 				return nil
 			}
 		}
@@ -79,7 +84,7 @@ func (r *run) consume(ctx context.Context, execute executeFunc, isNew bool) {
 	}
 }
 
-func (r *run) stepOf(event sdk.Event, err error, isNew bool) *step {
+func (r *run) stepOf(ctx context.Context, event sdk.Event, err error, isNew bool) *step {
 	if err != nil {
 		return &step{kind: exitStep, err: err}
 	}
@@ -94,10 +99,11 @@ func (r *run) stepOf(event sdk.Event, err error, isNew bool) *step {
 	} else if status := tasklog.StatusOf(event); status != nil && (status.State.Terminal() || status.State == sdk.TaskStateInputRequired) {
 		next.kind = finalStep
 	}
-	if next.Entry, err = tasklog.NewEntry(info, event, r.DB.Now()); err != nil {
+	if next.Entry, next.grant, err = r.newEntry(ctx, info, event); err != nil {
+		next.grant.Release()
 		return &step{kind: exitStep, err: err}
 	}
-	if next.kind == eventStep && len(next.Line) > aheadBytes {
+	if size := len(next.Line); next.grant != nil || next.kind == eventStep && (size > aheadBytes || size*len(r.steps) > allAheadBytes) {
 		next.stored = make(chan struct{})
 	}
 	return next

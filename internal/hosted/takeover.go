@@ -21,7 +21,7 @@ import (
 // executor can, and otherwise fails it.
 func (h *host) takeOver(ctx context.Context, lease *jobs.Lease) error {
 	lease.Detach()
-	h = h.atJob(lease.Kind)
+	h, ctx = h.atJob(lease.Kind), h.Limiter.BeginRun(ctx, lease.Owner)
 	r := h.newRun(takeover, lease, executorContext(&auth.Caller{AgentID: lease.Owner}, sdk.TaskInfo{}, nil, ""))
 	err := h.DB.Update(ctx, lease.Owner, func(tx *db.Tx) (err error) {
 		r.head, err = r.claimOrphan(tx)

@@ -23,7 +23,7 @@ func (h *host) at(scope string) *host {
 		return scoped
 	}
 	if upstream := h.Upstreams(name); upstream != nil || name != "" {
-		scoped.Executor, scoped.ReferencesByID = upstream, true
+		scoped.Executor, scoped.Relays = upstream, true
 	}
 	if relay, ok := scoped.Executor.(interface{ UpstreamID() string }); ok {
 		scoped.job = runJob + "/" + relay.UpstreamID() + scope

@@ -31,7 +31,7 @@ func (e *Error) Error() string {
 
 // Config is the limits that an operator can change. a2apush.Limits says what each means.
 type Config struct {
-	BodyBytes, MemoryBytes                                                     int64
+	BodyBytes, EventBytes, MemoryBytes                                         int64
 	RequestsPerSecond, RegistrationsPerHour, OpenTasks, Streams, WaitingEvents int
 	StoredBytes                                                                int64
 }
@@ -40,6 +40,7 @@ type Config struct {
 func (c Config) OrDefaults() Config {
 	return Config{
 		BodyBytes:            cmp.Or(c.BodyBytes, 32<<20),
+		EventBytes:           cmp.Or(c.EventBytes, max(DefaultEventBytes, c.BodyBytes)),
 		MemoryBytes:          cmp.Or(c.MemoryBytes, MachineMemory()/2),
 		RequestsPerSecond:    cmp.Or(c.RequestsPerSecond, 50_000),
 		RegistrationsPerHour: cmp.Or(c.RegistrationsPerHour, 60),
@@ -52,11 +53,11 @@ func (c Config) OrDefaults() Config {
 
 // Check refuses limits that make no sense.
 func (c Config) Check() error {
-	if min(int(c.BodyBytes), int(c.MemoryBytes), c.RequestsPerSecond, c.RegistrationsPerHour, c.OpenTasks, c.Streams, c.WaitingEvents, int(c.StoredBytes)) < 0 {
+	if min(int(c.BodyBytes), int(c.EventBytes), int(c.MemoryBytes), c.RequestsPerSecond, c.RegistrationsPerHour, c.OpenTasks, c.Streams, c.WaitingEvents, int(c.StoredBytes)) < 0 {
 		return errors.New("a limit must not be negative")
 	}
-	if c.BodyBytes > math.MaxInt32 {
-		return errors.New("--max-body must be under 2GiB")
+	if max(c.BodyBytes, c.EventBytes) > math.MaxInt32 {
+		return errors.New("--max-body and --max-event must be under 2GiB")
 	}
 	return nil
 }

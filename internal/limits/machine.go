@@ -1,16 +1,22 @@
 package limits
 
 import (
+	"runtime/debug"
 	"sync"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
-// MachineMemory returns the bytes that this process may use: its cgroup's limit, or else the machine's.
+// HeapTenths is the part of [MachineMemory] that Go's heap should stay within. The rest is for the
+// program itself, for what the store allocates outside Go, and for garbage at a peak.
+const HeapTenths = 7
+
+// MachineMemory returns the bytes that this process may use: its cgroup's limit or else the machine's,
+// or less if GOMEMLIMIT implies that.
 var MachineMemory = sync.OnceValue(func() int64 {
 	bytes, err := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
 	if err != nil {
-		return 2 << 30 // a system that tells neither
+		bytes = 2 << 30 // a system that tells neither
 	}
-	return int64(bytes)
+	return min(int64(bytes)/10, debug.SetMemoryLimit(-1)/HeapTenths) * 10
 })

@@ -50,7 +50,7 @@ func (g generator) longEvent(restarts bool) sdk.Event {
 	case restarts && n < 5:
 		return g.task()
 	case restarts && n < 7:
-		message.Parts = sdk.ContentParts{sdk.NewTextPart(strings.Repeat("x", 80<<10))}
+		message.Parts = sdk.ContentParts{sdk.NewTextPart(strings.Repeat("x", 80<<10<<(3*g.IntN(2))))}
 		return message
 	case n < 100:
 		return message
@@ -70,7 +70,7 @@ func (g generator) longEvent(restarts bool) sdk.Event {
 
 func TestCheckpointsAndTheTailEqualThePlainFold(t *testing.T) {
 	t.Parallel()
-	site, memory := dbtest.NewSite(t), limits.NewMemory(1<<30)
+	site, limiter := dbtest.NewSite(t), limits.NewLimiter(limits.Config{})
 	node, largest := site.Node(), 0
 	for seed := range uint64(16) {
 		g, task := generator{rand.New(rand.NewPCG(seed, 4))}, newTask("ctx")
@@ -100,16 +100,16 @@ func TestCheckpointsAndTheTailEqualThePlainFold(t *testing.T) {
 			heads = append(heads, *task)
 			if count >= length || g.IntN(length/20) == 0 {
 				// The answer is written only after the rest of the log, and so after merges.
-				unwritten = append(unwritten, checkAnswer(t, g, node.DB, memory, *task, task.End))
+				unwritten = append(unwritten, checkAnswer(t, g, node.DB, limiter, *task, task.End))
 			}
 		}
 		for range 3 {
 			earlier := heads[g.IntN(len(heads))]
 			at := PositionAt(earlier.End.Segment(), 1+g.IntN(int(earlier.End-PositionAt(earlier.End.Segment(), 0))))
-			unwritten = append(unwritten, checkAnswer(t, g, node.DB, memory, earlier, at))
-			want, pushed := plainFold(t, node.DB, task.ID, at), assert.Must(SnapshotAt(t.Context(), node.DB, task.ID, at))
+			unwritten = append(unwritten, checkAnswer(t, g, node.DB, limiter, earlier, at))
+			want := plainFold(t, node.DB, task.ID, at)
 			for _, dialect := range []wire.Dialect{wire.V1, wire.V03} {
-				sameBytes(t, assert.Must(Reply{Task: pushed}.AppendJSON(nil, dialect)), assert.Must(dialect.AppendEvent(nil, &want)))
+				sameBytes(t, assert.Must(Render(t.Context(), node.DB, task.ID, at, dialect)), assert.Must(dialect.AppendEvent(nil, &want)))
 			}
 		}
 		for _, write := range unwritten {
@@ -131,11 +131,11 @@ func TestCheckpointsAndTheTailEqualThePlainFold(t *testing.T) {
 	if largest < 300 {
 		t.Errorf("the largest checkpoint stood for only %d segments", largest)
 	}
-	assert.Equal(t, "memory still granted", memory.Used(), 0)
+	assert.Equal(t, "memory still granted", limiter.Memory.Used(), 0)
 }
 
 // checkAnswer folds a random view now, and returns the function that writes and compares it.
-func checkAnswer(t *testing.T, g generator, database *db.DB, memory *limits.Memory, head Task, at Position) (write func()) {
+func checkAnswer(t *testing.T, g generator, database *db.DB, limiter *limits.Limiter, head Task, at Position) (write func()) {
 	want, view := plainFold(t, database, head.ID, at), View{NoArtifacts: g.IntN(6) == 0}
 	if g.IntN(2) == 0 {
 		view.HistoryLength = new(g.IntN(1 + g.IntN(2+len(want.History))))
@@ -151,7 +151,7 @@ func checkAnswer(t *testing.T, g generator, database *db.DB, memory *limits.Memo
 	}}
 	whole, outlined := &Snapshot{head: &head, View: view, At: at}, &Snapshot{head: &head, View: view, At: at}
 	assert.NoError(t, whole.Complete(t.Context(), database))
-	assert.NoError(t, outlined.CompleteFor(t.Context(), database, caller, memory, g.IntN(20_000)))
+	assert.NoError(t, outlined.CompleteFor(limiter.BeginRun(t.Context(), "agent"), database, caller, g.IntN(20_000)))
 	return func() {
 		for _, dialect := range []wire.Dialect{wire.V1, wire.V03} {
 			expected := assert.Must(dialect.AppendTask(nil, &want))
@@ -264,7 +264,7 @@ func TestAHugeAnswerHoldsFewCheckpoints(t *testing.T) {
 		return piece[:0], nil
 	}
 	snapshot := task.Snapshot()
-	assert.NoError(t, snapshot.CompleteFor(t.Context(), node.DB, &auth.Caller{Spill: spill}, limits.NewMemory(1<<30), keep))
+	assert.NoError(t, snapshot.CompleteFor(t.Context(), node.DB, &auth.Caller{Spill: spill}, keep))
 	held := 0
 	for _, part := range snapshot.Folded.Artifacts[0].Parts {
 		held += len(bundleInPart(part).Items)

@@ -81,7 +81,7 @@ func TestAContextListsItsFounderLikeAnyOtherTask(t *testing.T) {
 				var got []string
 				req := &sdk.ListTasksRequest{ContextID: contextID, Status: state, StatusTimestampAfter: filter, PageSize: 1 + random.IntN(2)}
 				for more := true; more; more = req.PageToken != "" {
-					page := assert.Must(List(ctx, node.DB, nil, caller, req))
+					page := assert.Must(List(ctx, node.DB, caller, req))
 					assert.Equal(t, fmt.Sprint("seed ", seed, ": totalSize"), page.TotalSize, len(want))
 					for _, task := range page.Tasks {
 						got = append(got, task.Head().ID)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
@@ -135,7 +136,7 @@ func EachOpen(ctx context.Context, database *db.DB, agentID string, visit func(*
 
 // List returns a page of the caller's tasks, most recently updated first. Its cost does
 // not depend on how many there are, except that a timestamp filter has to count them.
-func List(ctx context.Context, database *db.DB, memory *limits.Memory, caller *auth.Caller, req *sdk.ListTasksRequest) (*Page, error) {
+func List(ctx context.Context, database *db.DB, caller *auth.Caller, req *sdk.ListTasksRequest) (*Page, error) {
 	if err := caller.Require(auth.ReadOnly); err != nil {
 		return nil, err
 	}
@@ -184,7 +185,7 @@ func List(ctx context.Context, database *db.DB, memory *limits.Memory, caller *a
 			ids = append(ids, id)
 		}
 	}
-	page.Tasks, err = readSnapshots(ctx, database, memory, caller, ids, req)
+	page.Tasks, err = readSnapshots(ctx, database, caller, ids, req)
 	return page, err
 }
 
@@ -230,7 +231,7 @@ func parsePageToken(token string) (place string, err error) {
 	return place, nil
 }
 
-func readSnapshots(ctx context.Context, database *db.DB, memory *limits.Memory, caller *auth.Caller, ids []string, req *sdk.ListTasksRequest) ([]*Snapshot, error) {
+func readSnapshots(ctx context.Context, database *db.DB, caller *auth.Caller, ids []string, req *sdk.ListTasksRequest) ([]*Snapshot, error) {
 	heads, err := Heads.ReadAll(ctx, database, caller.AgentID, ids)
 	if err != nil {
 		return nil, err
@@ -238,6 +239,7 @@ func readSnapshots(ctx context.Context, database *db.DB, memory *limits.Memory, 
 	snapshots := make([]*Snapshot, 0, len(heads))
 	var folds errgroup.Group
 	folds.SetLimit(8)
+	var large sync.Mutex // One request waits for memory for one task at a time.
 	for _, head := range heads {
 		if !head.Visible() || req.Status != sdk.TaskStateUnspecified && head.State != req.Status {
 			continue // it changed after the scan
@@ -247,7 +249,11 @@ func readSnapshots(ctx context.Context, database *db.DB, memory *limits.Memory, 
 		snapshots = append(snapshots, snapshot)
 		if snapshot.NeedsLog() {
 			folds.Go(func() error {
-				if err := snapshot.CompleteFor(ctx, database, caller, memory, limits.SmallWork); !errors.Is(err, sdk.ErrTaskNotFound) {
+				if head.LastLarge != 0 {
+					large.Lock()
+					defer large.Unlock()
+				}
+				if err := snapshot.CompleteFor(ctx, database, caller, limits.SmallWork); !errors.Is(err, sdk.ErrTaskNotFound) {
 					return err
 				}
 				return nil

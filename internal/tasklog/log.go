@@ -23,9 +23,6 @@ import (
 // StreamResponse JSON, so a line is at once the body of a push and an item of a stream.
 
 const (
-	// MaxEventBytes is the size of the largest event that a task takes.
-	MaxEventBytes = 64 << 20
-
 	// A reader of the log takes about readBytes at once, as far as it can tell from the last read.
 	firstRead, longestRead = 8, 128 // segments
 	readBytes              = 1 << 20
@@ -110,9 +107,6 @@ func NewEntry(task sdk.TaskInfo, event sdk.Event, now time.Time) (Entry, error) 
 	if err != nil {
 		return Entry{}, InvalidEvent("an event cannot be encoded: " + err.Error())
 	}
-	if len(line) > MaxEventBytes {
-		return Entry{}, InvalidEvent(fmt.Sprintf("an event is larger than %d MiB", MaxEventBytes>>20))
-	}
 	return Entry{event, line}, nil
 }
 
@@ -141,19 +135,23 @@ func (t *Task) writeSegment(tx *db.Tx, entries []Entry) {
 		}
 		segment = bytes.Join(lines, []byte{'\n'})
 	}
-	t.End = PositionAt(t.End.Segment()+1, len(entries))
+	for _, record := range cut(segment) {
+		t.End = PositionAt(t.End.Segment()+1, len(entries))
+		name := segmentName(t.ID, t.End.Segment())
+		tx.Fresh(name)
+		tx.Put(name, record)
+	}
 	if len(segment) > limits.SmallWork {
 		t.LastLarge = t.End.Segment()
 	}
-	name := segmentName(t.ID, t.End.Segment())
-	tx.Fresh(name)
-	tx.Put(name, segment)
 }
 
 // Line is an event as the log holds it.
 type Line struct {
 	At   Position
 	Text []byte
+	// Grant counts a large line's bytes while it is being yielded.
+	Grant *limits.Grant
 }
 
 // Lines yields the lines past after, up to and including through.
@@ -175,13 +173,21 @@ func lines(ctx context.Context, database *db.DB, taskID string, after, through P
 				return
 			}
 			size := uint64(0)
-			for _, segment := range segments {
-				for line := range linesOf(segment, next) {
-					if line.At > through || line.At > after && !yield(line, nil) {
+			for _, record := range segments {
+				s := joined{number: next, text: record}
+				if isMarker(record) {
+					if s, err = join(ctx, database, taskID, next, record); err != nil {
+						yield(Line{}, err)
 						return
 					}
 				}
-				next, size = next+1, size+uint64(len(segment))
+				if !s.yieldLines(after, through, yield) {
+					return
+				}
+				next, size = s.number+1, size+uint64(len(s.text))
+				if isMarker(record) {
+					break // The records after it may be its pieces.
+				}
 			}
 			count = min(count*readBytes/size+1, count*4, longestRead)
 		}
@@ -193,7 +199,7 @@ func linesOf(segment []byte, number uint64) iter.Seq[Line] {
 		at := PositionAt(number, 0)
 		for text := range bytes.SplitSeq(segment, []byte{'\n'}) {
 			at++
-			if !yield(Line{at, text}) {
+			if !yield(Line{At: at, Text: text}) {
 				return
 			}
 		}

@@ -18,8 +18,8 @@ import (
 const (
 	// spillBytes is how much of an answer gathers before it is sent.
 	spillBytes = 256 << 10
-	// copiesOfLine is how often a line is held while it is answered: read, decoded and encoded.
-	copiesOfLine = 4
+	// copiesOfLine is how often a line is held while it is answered, beside the log's copy: decoded and encoded.
+	copiesOfLine = 2
 )
 
 // span is the lines from after to through. index picks an artifact or a message of a Task event.
@@ -47,9 +47,8 @@ type outline struct {
 	ctx      context.Context
 	database *db.DB
 	caller   *auth.Caller
-	memory   *limits.Memory
 	taskID   string
-	longest  int // of the lines and checkpoints that were let go of; zero if none was
+	longest  int64 // of the lines and checkpoints that were let go of; zero if none was
 	grant    *limits.Grant
 
 	// What was read last, since one Task event or checkpoint can be behind much of the answer.
@@ -60,11 +59,11 @@ type outline struct {
 
 // CompleteFor is [Snapshot.Complete] for an answer. If the caller's transport can send an answer
 // in pieces, only the first keepBytes of the log stay in memory.
-func (s *Snapshot) CompleteFor(ctx context.Context, database *db.DB, caller *auth.Caller, memory *limits.Memory, keepBytes int) error {
+func (s *Snapshot) CompleteFor(ctx context.Context, database *db.DB, caller *auth.Caller, keepBytes int) error {
 	if caller.Spill == nil || !s.NeedsLog() {
 		return s.Complete(ctx, database)
 	}
-	return goneAsNotFound(s.fold(&outline{ctx: ctx, database: database, caller: caller, memory: memory}, keepBytes))
+	return goneAsNotFound(s.fold(&outline{ctx: ctx, database: database, caller: caller}, keepBytes))
 }
 
 // fold reads the task at the snapshot's position, and keeps the content of its first keepBytes.
@@ -72,13 +71,19 @@ func (s *Snapshot) fold(o *outline, keepBytes int) error {
 	o.taskID = s.head.ID
 	defer o.release()
 	var f folder
-	err := s.head.replay(o.ctx, o.database, s.At, func(next step) error {
+	kept := int64(0)
+	err := s.head.replay(o.ctx, o.database, s.At, func(next step) (err error) {
+		size := max(int64(next.size()), decodedBytes(next.Text))
 		keepBytes -= next.size()
-		if keepBytes < 0 && next.size() > o.longest {
-			o.longest = next.size()
-			if err := o.reserve(); err != nil {
-				return err
-			}
+		if keepBytes >= 0 {
+			kept += size
+			o.grant, err = growFold(o.ctx, o.grant, kept)
+		} else if size > o.longest {
+			o.longest = size
+			err = o.reserve()
+		}
+		if err != nil {
+			return err
 		}
 		if next.checkpoint != nil {
 			return o.applyCheckpoint(&f, next, keepBytes >= 0)
@@ -148,12 +153,10 @@ func (o *outline) reload(number int, from, through Position) error {
 	return err
 }
 
-// reserve waits for room for the longest line, unless the request holds a grant already: waiting
-// for a second one could block it for good.
+// reserve waits for room for the longest line, and for what is read and written around it.
 func (o *outline) reserve() (err error) {
-	o.release()
-	if o.longest > limits.SmallWork && o.caller.Memory == nil {
-		o.grant, err = o.memory.Acquire(o.ctx, o.caller.AgentID, copiesOfLine*int64(o.longest)+copiesOfLine*readBytes)
+	if o.longest > limits.SmallWork {
+		o.grant, err = limits.Grow(o.ctx, o.grant, copiesOfLine*(o.longest+2*readBytes))
 	}
 	return err
 }

@@ -18,7 +18,7 @@ import (
 )
 
 func TestAnAnswerWrittenFromTheLogEqualsTheFoldedTask(t *testing.T) {
-	node, memory := dbtest.NewSite(t).Node(), limits.NewMemory(1<<30)
+	node, limiter := dbtest.NewSite(t).Node(), limits.NewLimiter(limits.Config{})
 	for seed := range uint64(150) {
 		g, id := generator{rand.New(rand.NewPCG(seed, 2))}, db.NewID("tsk", dbtest.Owner, time.Now())
 		task := &Task{ID: id, ContextID: testInfo.ContextID}
@@ -46,7 +46,7 @@ func TestAnAnswerWrittenFromTheLogEqualsTheFoldedTask(t *testing.T) {
 			answer := func(caller *auth.Caller) (value map[string]json.RawMessage) {
 				snapshot := task.Snapshot()
 				snapshot.View, snapshot.head.Summary.Spilled = view, ^sections(0)
-				assert.NoError(t, snapshot.CompleteFor(t.Context(), node.DB, caller, memory, g.IntN(2000)))
+				assert.NoError(t, snapshot.CompleteFor(limiter.BeginRun(t.Context(), "agent"), node.DB, caller, g.IntN(2000)))
 				assert.NoError(t, json.Unmarshal(assert.Must(snapshot.AppendJSON(nil, dialect)), &value))
 				return value
 			}
@@ -54,5 +54,5 @@ func TestAnAnswerWrittenFromTheLogEqualsTheFoldedTask(t *testing.T) {
 			assert.Equal(t, fmt.Sprint("seed ", seed), string(assert.Must(json.Marshal(streamed))), string(assert.Must(json.Marshal(answer(&auth.Caller{})))))
 		}
 	}
-	assert.Equal(t, "memory still granted", memory.Used(), 0)
+	assert.Equal(t, "memory still granted", limiter.Memory.Used(), 0)
 }

@@ -13,8 +13,10 @@ type Reply struct {
 
 	// Direct is set if it is not stored with the task, such as a direct message.
 	Direct sdk.Event
-	// Logged is set if it is a line of the log.
+	// Logged is set if it is a line of the log, which TaskID and At then name.
 	Logged []byte
+	TaskID string
+	At     Position
 	// More marks an event that a stream goes on after, although it asks for input, and Last
 	// one that ends a stream, whatever its state.
 	More, Last bool

@@ -3,8 +3,6 @@ package tasklog
 import (
 	"context"
 	"fmt"
-	"sync"
-	"time"
 
 	"golang.org/x/sync/singleflight"
 
@@ -13,36 +11,30 @@ import (
 	"github.com/a2apush/a2apush/internal/wire"
 )
 
-// When many streams follow one task, each would read and convert a large event for itself.
-var (
-	reads       singleflight.Group
-	conversions sync.Map // from conversion to func() ([]byte, error)
-)
-
-// sharedFor is how long a converted event is kept for streams that have yet to ask for it.
-const sharedFor = 5 * time.Second
-
-// conversion names a line by where its bytes are, which streams share.
-type conversion struct {
-	line       *byte
-	more, last bool
-}
+// reads lets the streams of one task share a segment that is not small, yet not in pieces either.
+var reads singleflight.Group
 
 // Shared returns the JSON of a large event of the log, in bytes that all streams share and none may
-// change. It returns nil for any other reply.
-func (r Reply) Shared(dialect wire.Dialect) ([]byte, error) {
+// change, and the grant to release once they are sent. It returns nil for any other reply.
+func (r Reply) Shared(ctx context.Context, dialect wire.Dialect) ([]byte, *limits.Grant, error) {
 	switch {
 	case len(r.Logged) <= limits.SmallWork:
-		return nil, nil
+		return nil, nil, nil
 	case dialect == wire.V1:
-		return r.Logged, nil
+		return r.Logged, nil, nil
 	}
-	key := conversion{&r.Logged[0], r.More, r.Last}
-	convert, known := conversions.LoadOrStore(key, sync.OnceValues(func() ([]byte, error) { return r.AppendJSON(nil, dialect) }))
-	if !known {
-		time.AfterFunc(sharedFor, func() { conversions.Delete(key) })
+	key := limits.Key{Name: r.TaskID, Place: uint64(r.At), Form: formLegacyEvent}
+	if r.Last {
+		key.Form = formLegacyLastEvent
+	} else if r.More {
+		key.Form = formLegacyEventOfMore
 	}
-	return convert.(func() ([]byte, error))()
+	return limits.Once(ctx, key, func() (converted []byte, grant *limits.Grant, err error) {
+		if grant, err = limits.Hold(ctx, decodedBytes(r.Logged)+int64(len(r.Logged))); err == nil {
+			converted, err = r.AppendJSON(nil, dialect)
+		}
+		return converted, grant, err
+	})
 }
 
 // readShared reads a segment once for all who ask at the same time. It outlives the caller who

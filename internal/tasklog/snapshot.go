@@ -10,6 +10,7 @@ import (
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2apush/a2apush/internal/apierr"
+	"github.com/a2apush/a2apush/internal/auth"
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/wire"
 )
@@ -63,9 +64,9 @@ func (s *Snapshot) Complete(ctx context.Context, database *db.DB) error {
 	return goneAsNotFound(s.fold(&outline{ctx: ctx, database: database}, math.MaxInt))
 }
 
-// SnapshotAt returns a task as it was at a position, for a push. It gives the same bytes whatever
+// snapshotAt returns a task as it was at a position, for a push. It gives the same bytes whatever
 // has happened to the task since, or [ErrLogGone].
-func SnapshotAt(ctx context.Context, database *db.DB, taskID string, at Position) (*Snapshot, error) {
+func snapshotAt(ctx context.Context, database *db.DB, taskID string, at Position, sink *auth.Caller) (*Snapshot, error) {
 	// The start of a log is usually in memory, and quicker to fold than the head is to read.
 	const fewSegments = 4
 	s := &Snapshot{head: &Task{ID: taskID}, At: at}
@@ -76,7 +77,7 @@ func SnapshotAt(ctx context.Context, database *db.DB, taskID string, at Position
 		}
 		s.head = cmp.Or(head, s.head)
 	}
-	return s, s.fold(&outline{ctx: ctx, database: database}, math.MaxInt)
+	return s, s.fold(&outline{ctx: ctx, database: database, caller: sink}, 4*readBytes)
 }
 
 func goneAsNotFound(err error) error {

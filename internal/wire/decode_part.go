@@ -113,11 +113,14 @@ func (r *reader) partMembers(p *partDraft, outermost bool) {
 
 func (r *reader) data() any {
 	if !r.isLenient() {
-		return r.value(r.maxDepth() + 1) // One level more, for the object in which 0.3 wraps other values.
+		return r.free(r.maxDepth() + 1) // One level more, for the object in which 0.3 wraps other values.
 	}
-	value := r.value(r.maxDepth())
-	if wrapper, _ := value.(map[string]any); r.lenient.Proto03 && len(wrapper) == 1 && wrapper["data"] != nil {
-		return wrapper["data"]
+	value := r.free(r.maxDepth())
+	if !r.lenient.Proto03 {
+		return value
+	}
+	if inner, wrapped := soleMember(value, "data"); wrapped && inner != nil {
+		return inner
 	}
 	return value
 }
@@ -160,7 +163,7 @@ func (r *reader) fileMember(f *fields, p *partDraft) {
 			p.unknown = map[string]any{}
 		}
 		key := r.text(f.iter.Key())
-		p.unknown[key] = r.value(r.maxDepth() - 1)
+		p.unknown[key] = r.free(r.maxDepth() - 1)
 	}
 }
 
@@ -170,9 +173,11 @@ func (r *reader) settleData(p *sdk.Part) {
 	if !ok {
 		return
 	}
-	wrapper, _ := data.Value.(map[string]any)
-	value, hasValue := wrapper["value"]
-	if r.dialect == V03 && hasValue && len(wrapper) == 1 && p.Metadata[wrappedData] == true {
+	value, wrapped := data.Value, false
+	if marked, _ := p.Metadata[wrappedData].(bool); marked && r.dialect == V03 {
+		value, wrapped = soleMember(value, "value")
+	}
+	if wrapped {
 		p.Content = sdk.Data{Value: value}
 		delete(p.Metadata, wrappedData)
 		if len(p.Metadata) == 0 {
@@ -194,6 +199,8 @@ func depthOf(value any) int {
 		for _, item := range value {
 			deepest = max(deepest, depthOf(item))
 		}
+	case verbatim:
+		return value.depth
 	default:
 		return 0
 	}

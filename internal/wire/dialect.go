@@ -8,8 +8,9 @@
 // null for an absent field, both base64 alphabets. It ignores unknown fields, and takes the
 // other version's spelling wherever that has only one meaning. Inside data and metadata,
 // keys are left alone and values become map[string]any, []any, string, bool, nil and
-// [encoding/json.Number], so that no digit is lost. Decoded values never share memory with
-// the input. Every decoding error is a [*FieldError].
+// [encoding/json.Number], so that no digit is lost. Past a document's first 8 KiB of those, objects and
+// arrays stay JSON, in a type that only [Expanded] and encoders look into. Decoded values never share
+// memory with the input. Every decoding error is a [*FieldError].
 //
 // One reader has three levels of strictness. A caller's request must be complete and valid.
 // Stored data must have the right shape. From another agent, [Lenient] keeps what it can.

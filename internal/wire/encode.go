@@ -250,6 +250,7 @@ func (e *encoder) part(p *sdk.Part) {
 		metadata = e.data(content.Value, metadata)
 	case sdk.Raw:
 		e.openFile(`"raw":"`, `"file":{"bytes":"`)
+		e.makeRoom(base64.StdEncoding.EncodedLen(len(content)))
 		e.buf = base64.StdEncoding.AppendEncode(e.buf, content)
 		e.raw(`"`)
 		e.closeFile(p)

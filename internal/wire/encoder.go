@@ -28,7 +28,7 @@ func AppendString(dst []byte, s string) []byte {
 }
 
 // isPlain reports whether s is ASCII that needs no escapes.
-func isPlain(s string) bool {
+func isPlain[S string | []byte](s S) bool {
 	for i := range len(s) {
 		if c := s[i]; c < ' ' || c >= utf8.RuneSelf || c == '"' || c == '\\' {
 			return false
@@ -62,7 +62,18 @@ func (e *encoder) fail(problem string) {
 
 func (e *encoder) raw(text string) { e.buf = append(e.buf, text...) }
 
-func (e *encoder) string(s string) { e.buf = AppendString(e.buf, s) }
+func (e *encoder) string(s string) {
+	e.makeRoom(len(s))
+	e.buf = AppendString(e.buf, s)
+}
+
+// makeRoom grows the buffer for a large value and the little that usually follows it, which
+// would otherwise make append copy the value once more.
+func (e *encoder) makeRoom(bytes int) {
+	if bytes > plainBytes {
+		e.buf = slices.Grow(e.buf, bytes+plainBytes/4)
+	}
+}
 
 // open starts an object. In 0.3 it names the object's kind first.
 func (e *encoder) open(kind string) {
@@ -169,6 +180,11 @@ func (e *encoder) value(v any, depth int) {
 		e.float(v)
 	case json.Number:
 		e.number(v)
+	case verbatim:
+		if e.enter(depth + v.depth - 1) {
+			e.makeRoom(len(v.text))
+			e.buf = append(e.buf, v.text...)
+		}
 	case map[string]any:
 		if e.enter(depth) {
 			e.raw("{")
@@ -245,7 +261,7 @@ func (e *encoder) plain(v any) any {
 		return nil
 	}
 	r := V1.reader(text)
-	v = r.value(MaxAgentDepth)
+	v = r.free(MaxAgentDepth)
 	if r.err != nil {
 		e.fail("data or metadata " + r.err.Problem)
 		return nil

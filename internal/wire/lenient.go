@@ -143,7 +143,7 @@ func onceMore(file []byte) []byte {
 
 // strayMetadata keeps metadata that is not an object under the key "value".
 func (r *reader) strayMetadata() map[string]any {
-	value := r.value(r.maxDepth() - 1)
+	value := r.free(r.maxDepth() - 1)
 	if list, isList := value.([]any); isList && len(list) == 0 || value == "" {
 		return nil // PHP and Lua write an empty object as [].
 	}

@@ -26,10 +26,13 @@ type reader struct {
 	lenient Lenient
 	err     *FieldError
 	name    [32]byte // room for the longest known field name
+	// sparing is set if data and metadata stay JSON once plain, the bytes decoded, reaches plainBytes.
+	sparing bool
+	plain   int
 }
 
 func (d Dialect) reader(data []byte) *reader {
-	r := &reader{dialect: d}
+	r := &reader{dialect: d, sparing: len(data) > plainBytes}
 	r.json.ResetBytes(data)
 	return r
 }

@@ -190,7 +190,7 @@ func (r *reader) object(levels int) map[string]any {
 	r.check(err)
 	for r.err == nil && iter.Next() {
 		key := r.text(iter.Key())
-		m[key] = r.value(levels - 1)
+		m[key] = r.free(levels - 1)
 	}
 	r.check(iter.Err())
 	return m

@@ -8,6 +8,7 @@ package grpc
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -26,6 +27,7 @@ import (
 
 	"github.com/a2apush/a2apush/internal/apierr"
 	"github.com/a2apush/a2apush/internal/httpapi"
+	"github.com/a2apush/a2apush/internal/limits"
 	"github.com/a2apush/a2apush/jsonrpc"
 )
 
@@ -33,8 +35,6 @@ const (
 	contentType  = "application/grpc"
 	prefixBytes  = 5 // a flag for compression, and the message's length
 	stallTimeout = 30 * time.Second
-	// maxResultBytes bounds the JSON of one result, which gRPC can send only whole.
-	maxResultBytes = 64 << 20
 )
 
 var service = (*a2apb.Task)(nil).ProtoReflect().Descriptor().ParentFile().Services().ByName("A2AService")
@@ -49,6 +49,7 @@ func Handler(methods *jsonrpc.Handler) http.Handler {
 		w.Header().Set("Content-Type", contentType)
 		w.Header().Set("Grpc-Accept-Encoding", "identity")
 		x := exchange{w: w}
+		defer x.forgetResult()
 		failure := x.serve(methods, r)
 		setTrailers(w.Header(), cmp.Or(failure, x.unsendable))
 	})
@@ -60,7 +61,9 @@ type exchange struct {
 	method protoreflect.MethodDescriptor
 	length int64
 	// result gathers the pieces of a result, and unsendable is why one could not be sent.
-	result     []byte
+	result     [][]byte
+	size       int64
+	grant      *limits.Grant
 	unsendable *apierr.Status
 }
 
@@ -103,7 +106,12 @@ func (x *exchange) tenant(start []byte) (tenant string) {
 	}
 }
 
-func (x *exchange) params(body []byte) ([]byte, error) {
+func (x *exchange) params(ctx context.Context, body []byte) ([]byte, error) {
+	grant, err := limits.HoldValues(ctx, bytesPerMessage*countMessages(x.method.Input(), body, 0))
+	if err != nil {
+		return nil, err
+	}
+	defer grant.Release()
 	request := dynamicpb.NewMessage(x.method.Input())
 	if int64(len(body)) != x.length || proto.Unmarshal(body, request) != nil {
 		return nil, sdk.NewError(sdk.ErrParseError, "the message is not a valid "+string(x.method.Input().Name()))
@@ -116,26 +124,4 @@ func (x *exchange) params(body []byte) ([]byte, error) {
 		return nil, errors.Join(sdk.NewError(sdk.ErrInvalidParams, "the message holds a value that JSON cannot, such as NaN"), err)
 	}
 	return params, nil
-}
-
-func (x *exchange) send(piece []byte, last bool) bool {
-	x.result = append(x.result, piece...)
-	if len(x.result) > maxResultBytes {
-		x.unsendable = refusal(code.Code_RESOURCE_EXHAUSTED, "the answer is too large for gRPC: ask for it over JSON-RPC or HTTP+JSON")
-		return false
-	}
-	if !last {
-		return true
-	}
-	response := dynamicpb.NewMessage(x.method.Output())
-	// The unknown fields are those of this server's extensions, which the protobuf has no place for.
-	unreadable := protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(x.result, response)
-	x.result = nil
-	frame, err := proto.MarshalOptions{}.MarshalAppend(make([]byte, prefixBytes), response)
-	if unreadable != nil || err != nil {
-		x.unsendable = refusal(code.Code_INTERNAL, "the answer holds a value that protobuf cannot: ask for it over JSON-RPC or HTTP+JSON")
-		return false
-	}
-	binary.BigEndian.PutUint32(frame[1:], uint32(len(frame)-prefixBytes))
-	return httpapi.WriteSteadily(x.w, frame, stallTimeout) == nil
 }

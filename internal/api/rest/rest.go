@@ -9,9 +9,9 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"mime"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -88,13 +88,18 @@ func (x *exchange) takeAction() {
 	}
 }
 
-// params joins the query, the body and the path. The codec takes numbers and booleans as strings.
-func (x *exchange) params(body []byte) ([]byte, error) {
-	members := map[string]json.RawMessage{}
+// params joins the query, the body and the path, of which the last wins. The codec takes numbers and booleans as strings.
+func (x *exchange) params(_ context.Context, body []byte) ([]byte, error) {
+	params := []byte{'{'}
+	add := func(name, value string) {
+		if value != "" {
+			params = append(wire.AppendString(append(wire.AppendString(params, name), ':'), value), ',')
+		}
+	}
 	for name, values := range x.r.URL.Query() {
 		// A POST has its params in the body. Its query may have an API key, which must not become a config's token.
-		if values[0] != "" && (x.r.Method != http.MethodPost || name == "tenant") {
-			members[name] = wire.AppendString(nil, values[0])
+		if x.r.Method != http.MethodPost || name == "tenant" {
+			add(name, values[0])
 		}
 	}
 	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
@@ -102,29 +107,23 @@ func (x *exchange) params(body []byte) ([]byte, error) {
 		if kind, _, _ := mime.ParseMediaType(x.r.Header.Get("Content-Type")); kind != "" && kind != "application/json" && kind != a2aJSON {
 			return nil, sdk.NewError(sdk.ErrUnsupportedContentType, "send Content-Type: application/json")
 		}
-		err := json.Unmarshal(body, &members)
-		if _, mistyped := errors.AsType[*json.UnmarshalTypeError](err); mistyped || members == nil {
+		if !json.Valid(body) {
+			return nil, json.Unmarshal(body, new(struct{})) // It says where.
+		}
+		body = bytes.TrimSpace(body)
+		if body[0] != '{' {
 			return nil, apierr.InvalidParams("body", "must be a JSON object")
-		} else if err != nil {
-			return nil, err
+		}
+		if members := bytes.TrimSpace(body[1 : len(body)-1]); len(members) > 0 {
+			params = append(append(slices.Grow(params, len(members)+len(x.r.URL.Path)+len(`,"taskId":"","id":""}`)), members...), ',')
 		}
 	}
-	params := []byte{'{'}
-	add := func(name string, value []byte) {
-		params = append(append(append(wire.AppendString(params, name), ':'), value...), ',')
-	}
-	for name, value := range members {
-		add(name, value)
-	}
-	for _, name := range []string{"taskId", "id"} { // They come last, so that the path wins.
-		if value := x.r.PathValue(name); value != "" {
-			add(name, wire.AppendString(nil, value))
-		}
-	}
+	add("taskId", x.r.PathValue("taskId"))
+	add("id", x.r.PathValue("id"))
 	return append(bytes.TrimSuffix(params, []byte{','}), '}'), nil
 }
 
-func (x *exchange) send(piece []byte, last bool) bool {
+func (x *exchange) send(_ context.Context, piece []byte, last bool) bool {
 	first := !x.midway
 	x.midway = !last
 	if x.method != "SendStreamingMessage" && x.method != "SubscribeToTask" {
@@ -137,13 +136,17 @@ func (x *exchange) send(piece []byte, last bool) bool {
 		x.stream = httpapi.NewEventStream(x.w, stallTimeout)
 		x.stream.KeepAlive(heartbeat, x.hangUp)
 	}
+	var before, after []byte
 	if first {
-		piece = append(httpapi.BeginEvent(nil, "", ""), piece...)
+		before = httpapi.BeginEvent(nil, "", "")
 	}
 	if last {
-		piece = httpapi.EndEvent(piece)
+		after = httpapi.EndEvent(nil)
 	}
-	return x.stream.Send(piece)
+	if len(piece) <= httpapi.WriteStep {
+		return x.stream.Send(slices.Concat(before, piece, after))
+	}
+	return x.stream.Send(before) && x.stream.Send(piece) && x.stream.Send(after) // Other streams share the piece.
 }
 
 func (x *exchange) writeHeader(status int) {

@@ -12,6 +12,7 @@ import (
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/httpapi"
 	"github.com/a2apush/a2apush/internal/tasklog"
+	"github.com/a2apush/a2apush/internal/wire"
 	"github.com/a2apush/a2apush/push"
 )
 
@@ -46,11 +47,10 @@ type registrationKind struct {
 func (k *registrationKind) Profile() *push.Profile { return k.profile }
 
 // skillOf returns the registry's skill that a message names in a data part, and that part.
-func (k *registrationKind) skillOf(message *sdk.Message) (skill string, data map[string]any) {
+func (k *registrationKind) skillOf(message *sdk.Message) (skill string, data any) {
 	for _, part := range message.Parts {
-		data, _ = part.Data().(map[string]any)
-		skill, _ = data["skill"].(string)
-		skill = SkillName(skill)
+		data = part.Data()
+		skill = SkillName(wire.Member(data, "skill"))
 		if skill == RegisterSkill || skill != "" && k.skills != nil && k.skills.Has(skill) {
 			return skill, data
 		}
