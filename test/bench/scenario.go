@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/a2apush/a2apush/test/bench/child"
 	"github.com/a2apush/a2apush/test/bench/subject"
 )
 
@@ -122,7 +123,7 @@ func (s scenario) entrants(stores []Store, options Options) (entrants []*entrant
 func (s scenario) measure(ctx context.Context, entrants []*entrant, options Options) error {
 	for _, e := range entrants {
 		if err := s.warmUp(ctx, e, options); err != nil {
-			return fmt.Errorf("%s: %w", e.side, err)
+			return e.blame(err)
 		}
 	}
 	for round := range options.Runs {
@@ -133,7 +134,7 @@ func (s scenario) measure(ctx context.Context, entrants []*entrant, options Opti
 			}
 			result, err := e.run(ctx, e.count)
 			if err != nil {
-				return fmt.Errorf("%s: %w", e.side, err)
+				return e.blame(err)
 			}
 			e.samples = append(e.samples, result)
 		}
@@ -143,7 +144,7 @@ func (s scenario) measure(ctx context.Context, entrants []*entrant, options Opti
 		if s.afterwards != nil && !e.isBaseline {
 			more, err := s.afterwards(ctx, &e.rig)
 			if err != nil {
-				return fmt.Errorf("%s: %w", e.side, err)
+				return e.blame(err)
 			}
 			maps.Copy(e.figures.Extra, more)
 		}
@@ -171,6 +172,11 @@ func (s scenario) warmUp(ctx context.Context, e *entrant, options Options) (err 
 	}
 	_, err = e.run(ctx, e.warmUpCount())
 	return err
+}
+
+// blame names the side that failed, with its log, which is about to be removed.
+func (e *entrant) blame(err error) error {
+	return fmt.Errorf("%s: %w", e.side, errors.Join(err, child.Logged(e.data)))
 }
 
 func (e *entrant) warmUpCount() int { return max(e.count/4, 1) }

@@ -18,6 +18,11 @@ import (
 	"github.com/a2apush/a2apush/test/kit/orphan"
 )
 
+const (
+	logFile = "log"
+	logTail = 2000
+)
+
 //go:embed profiler.go
 var profiler string
 
@@ -48,7 +53,7 @@ var listeners = regexp.MustCompile(`(?s)Agents +(\S+)(?:\s+gRPC +(\S+))?.*Admin 
 
 // StartBinary runs "serve" with flags in dir, where it also writes its log, and returns once it is serving.
 func StartBinary(ctx context.Context, path, dir string, flags []string) (*Binary, error) {
-	log, err := os.Create(filepath.Join(dir, "log"))
+	log, err := os.Create(filepath.Join(dir, logFile))
 	if err != nil {
 		return nil, err
 	}
@@ -76,8 +81,16 @@ func StartBinary(ctx context.Context, path, dir string, flags []string) (*Binary
 		}
 	}
 	b.Kill()
-	logged, err := os.ReadFile(log.Name())
-	return nil, errors.Join(fmt.Errorf("%s did not start: %s", path, logged), err)
+	return nil, errors.Join(fmt.Errorf("%s did not start", path), Logged(dir))
+}
+
+// Logged returns the end of what a binary in dir has logged, to go with an error. It is nil if there is no log.
+func Logged(dir string) error {
+	logged, _ := os.ReadFile(filepath.Join(dir, logFile)) // a side that is not the binary has none
+	if len(logged) == 0 {
+		return nil
+	}
+	return fmt.Errorf("its log ends: %s", logged[max(len(logged)-logTail, 0):])
 }
 
 // PID returns the process's id.
