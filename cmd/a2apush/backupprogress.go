@@ -45,5 +45,8 @@ func byteCount(bytes int64) string {
 	if bytes < 1<<20 {
 		return fmt.Sprintf("%d KiB", (bytes+1023)>>10)
 	}
+	if bytes >= 1<<30 {
+		return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30))
+	}
 	return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
 }

@@ -43,7 +43,8 @@ func parseLimit(name limits.Name, text []byte) (*int64, error) {
 	}
 	if name == limits.StoredBytes {
 		var size byteSize
-		return (*int64)(&size), size.UnmarshalText(text)
+		err := size.UnmarshalText(text)
+		return new(int64(size)), err
 	}
 	var number count
 	err := number.UnmarshalText(text)

@@ -94,7 +94,9 @@ func TestAnObservedStreamStillFlushes(t *testing.T) {
 func TestAlertsAndTheManualNameRealMetrics(t *testing.T) {
 	t.Parallel()
 	f := fixture{servertest.Start(t, a2apush.Options{Upstream: agents.Start(t, agents.Options{}).URL}), t}
-	f.RPC("/a2a", f.NewAgent("one").Token, "ListTasks", "{}").Must()
+	agent := f.NewAgent("one")
+	f.RPC("/a2a", agent.Token, "ListTasks", "{}").Must()
+	f.Admin(http.MethodPost, "/admin/v1/agents/"+agent.ID+"/limits", `{"stored_bytes":1}`).Must() // Only an agent near a limit has series.
 	metrics := f.metrics()
 	rules, manual := read(t, "deploy/alerts.yml"), read(t, "docs/operations.md")
 	var file struct {
