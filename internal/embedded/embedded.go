@@ -25,8 +25,9 @@ import (
 
 const (
 	memTableBytes = 16 << 20
-	// Pebble counts its memory tables against the block cache.
-	blockCacheBytes = 48 << 20
+	// Pebble counts its memory tables against the block cache, and keeps three while it flushes one.
+	// The rest holds the tables' indexes and filters, which each read would otherwise load again.
+	blockCacheBytes = 3*memTableBytes + 16<<20
 	// pebbleFormat has checksums on the tables' footers, and notes in each log how much of it was synced.
 	pebbleFormat = pebble.FormatTableFormatV6
 	// diskTimeout is how long a caller waits for a disk that does not answer.
