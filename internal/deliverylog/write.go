@@ -95,7 +95,7 @@ func (l *Log) blockFor(tx *db.Tx, e *Entry, count int) block {
 		stored = tx.Get(id.record())
 	}
 	if id == 0 || len(stored) >= blockBytes {
-		id = newBlock(e.Kind, l.spanFor(e.At, id), e.At)
+		id = newBlock(e.Kind, l.spanFor(e.At, suitedSpan(recent, id)), e.At)
 		recent[0], recent[1] = id, recent[0]
 		tx.GuessAbsent(id.record())
 		stored = tx.Get(id.record())
@@ -110,13 +110,23 @@ func (l *Log) blockFor(tx *db.Tx, e *Entry, count int) block {
 	return block{id, tx.Owner(), append(make([]byte, 0, len(stored)+count*entryBytes), stored...)}
 }
 
-// spanFor returns the longest span of which this node may open another block. After a block that
-// has filled up, it is no longer than that one's.
-func (l *Log) spanFor(at int64, filled blockID) span {
-	longest := longSpan
-	if filled != 0 {
-		longest = filled.span()
+// suitedSpan returns the span that an agent's next block is likely to fill. filled is the block
+// that has no more room, if that is why one is opened.
+func suitedSpan(recent *[2]blockID, filled blockID) span {
+	switch last := recent[0]; {
+	case filled != 0:
+		return max(filled.span(), mediumSpan) - 1
+	case last == 0:
+		return longSpan
+	case last>>randomBits == recent[1]>>randomBits: // One block was not enough for the last stretch.
+		return last.span()
+	default:
+		return min(last.span()+1, longSpan)
 	}
+}
+
+// spanFor returns the longest span, up to the given one, of which this node may open another block.
+func (l *Log) spanFor(at int64, longest span) span {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for s := longest; s > shortSpan; s-- {

@@ -122,9 +122,9 @@ func (s *Service) Deliveries(ctx context.Context, filter DeliveryFilter, page Pa
 	return listed, err
 }
 
-func errNoEvent() error {
-	return apierr.New(http.StatusNotFound, apierr.NotFound("event").Code, "there is no such event: this server never made that id")
-}
+const neverMade = "this server never made that id"
+
+func errNoEvent(why string) error { return apierr.NotFound("event: " + why) }
 
 // Event returns an event with its body and its attempts.
 func (s *Service) Event(ctx context.Context, id string) (Event, error) {
@@ -132,18 +132,18 @@ func (s *Service) Event(ctx context.Context, id string) (Event, error) {
 	event := Event{EventID: id, AgentID: db.AgentOf(id)}
 	made, ok := db.MadeAt(id)
 	if !ok || event.AgentID == "" || !strings.HasPrefix(id, "evt_") {
-		return event, errNoEvent()
+		return event, errNoEvent(neverMade)
 	}
-	agent, err := s.options.Registry.Get(ctx, event.AgentID)
+	since, err := s.knownSince(ctx, event.AgentID)
 	if IsNotFound(err) {
-		return event, apierr.New(http.StatusNotFound, apierr.NotFound("event").Code, "there is no such event: its agent never existed, or has been deleted")
+		return event, errNoEvent("its agent never existed, or has been deleted")
 	} else if err != nil {
 		return event, err
 	}
 	h, err := s.options.Pusher.History(ctx, id)
 	switch {
-	case errors.Is(err, delivery.ErrNotFound), err == nil && h.State == delivery.EventNotRecorded && made.UnixMilli() < agent.CreatedAt:
-		return event, errNoEvent()
+	case errors.Is(err, delivery.ErrNotFound), err == nil && h.State == delivery.EventNotRecorded && made.Before(since):
+		return event, errNoEvent(neverMade)
 	case err != nil:
 		return event, err
 	}

@@ -89,13 +89,33 @@ func (s *Service) logged(ctx context.Context, selection delivery.Selection, what
 	return err
 }
 
+// knownSince returns a time before which an agent can have had no event, and refuses an id that
+// names no agent. Format 1 kept the tasks of a caller that did not register, but no record of it.
+func (s *Service) knownSince(ctx context.Context, agentID string) (time.Time, error) {
+	agent, err := s.options.Registry.Get(ctx, agentID)
+	if err == nil {
+		if _, err := s.taskHead(ctx, agent.RegistrationID()); !IsNotFound(err) {
+			return db.TimeOf(agent.CreatedAt), err
+		}
+		return time.Time{}, nil
+	}
+	if !IsNotFound(err) {
+		return time.Time{}, err
+	}
+	tasks, listErr := s.Tasks(ctx, TaskFilter{Agent: agentID}, Page{Size: 1})
+	if listErr != nil || len(tasks.Tasks) > 0 {
+		return time.Time{}, listErr
+	}
+	return time.Time{}, err
+}
+
 // agentNamed returns the id of the one agent with this id, address or name, or "" for no text.
 func (s *Service) agentNamed(ctx context.Context, text string) (string, error) {
 	if strings.TrimSpace(text) == "" {
 		return "", nil
 	}
 	if id := registry.AgentID(Unquoted(text)); id != "" {
-		if _, err := s.options.Registry.Get(ctx, id); !IsNotFound(err) {
+		if _, err := s.knownSince(ctx, id); !IsNotFound(err) {
 			return id, err
 		}
 	}
