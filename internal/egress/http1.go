@@ -50,8 +50,14 @@ func (c *Client) exchangeHTTP1(ctx context.Context, link *conn, w *wire, request
 	w.source = io.LimitedReader{R: link.Conn, N: maxHead}
 	w.reader.Reset(&w.source)
 	_ = link.SetDeadline(deadline) // It fails only on a closed connection, and then so does the read.
-	stop := context.AfterFunc(ctx, link.interrupt)
-	defer func() { reusable, w.source.R = stop() && reusable, nil }()
+	defer func() {
+		w.source.R = nil
+		_ = link.SetDeadline(time.Time{}) // Its timer would otherwise wake a thread for nothing.
+	}()
+	if ctx.Done() != nil {
+		stop := context.AfterFunc(ctx, link.interrupt)
+		defer func() { reusable = stop() && reusable }()
+	}
 
 	sending := w.send(link, request)
 	// A server may answer and close before it has read the body, so read even if sending failed.

@@ -66,13 +66,15 @@ func (s *Signer) Sign(claims Claims, body []byte) (string, error) {
 	defer jx.PutWriter(w)
 	claims.write(w, body)
 
-	token := append(make([]byte, 0, 1024), s.header...)
-	token = base64url.AppendEncode(token, w.Buf)
-	raw, err := s.es256.Sign(token, deterministic{s.key})
+	// The token is built behind the claims, in the same pooled buffer.
+	start := len(w.Buf)
+	w.Buf = base64url.AppendEncode(append(w.Buf, s.header...), w.Buf[:start])
+	raw, err := s.es256.Sign(w.Buf[start:], deterministic{s.key})
 	if err != nil {
 		return "", fmt.Errorf("signing a JWT: %w", err)
 	}
-	return string(base64url.AppendEncode(append(token, '.'), raw)), nil
+	w.Buf = base64url.AppendEncode(append(w.Buf, '.'), raw)
+	return string(w.Buf[start:]), nil
 }
 
 // deterministic has a key sign as RFC 6979 says, which is the cheapest way that crypto/ecdsa has.
