@@ -12,13 +12,9 @@ import (
 	"github.com/a2apush/a2apush/internal/shares"
 )
 
-// socketTimes lets upstreams have seven eighths of the sockets that other uses leave, because over
-// HTTP/1.1 each working task holds one.
-const socketTimes = 7
-
 // All relays of the process share these. openCalls are the sends and subscriptions that hold a socket.
 var (
-	sockets   = shares.Process().NewUse(socketTimes)
+	sockets   = shares.Process().NewUse()
 	openCalls shares.Agents
 )
 

@@ -86,7 +86,7 @@ func New(options Options) (*Client, error) {
 		lookups:     lookups{byOrigin: map[origin]*lookup{}},
 		pool:        pool{byRoute: map[route][]*conn{}},
 		quirks:      newQuirks(),
-		sockets:     cmp.Or(options.Sockets, shares.Process()).NewUse(socketTimes),
+		sockets:     cmp.Or(options.Sockets, shares.Process()).NewUse(),
 	}
 	if c.proxy, err = parseProxy(options.Proxy); err != nil {
 		return nil, err

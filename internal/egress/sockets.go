@@ -10,12 +10,8 @@ import (
 	"github.com/a2apush/a2apush/internal/shares"
 )
 
-const (
-	// socketTimes lets a client have three quarters of the sockets that other uses leave.
-	socketTimes = 3
-	// socketsPerLookup is one for each IP version.
-	socketsPerLookup = 2
-)
+// socketsPerLookup is one for each IP version.
+const socketsPerLookup = 2
 
 // shortages are the errors by which the system says that this machine has run out of something.
 var shortages = []error{shares.ErrNoSocket, syscall.EMFILE, syscall.ENFILE, syscall.ENOBUFS, syscall.ENOMEM}

@@ -71,7 +71,7 @@ func TestIdleConnectionsMakeWayAndBusyOnesStayWithinTheShare(t *testing.T) {
 	}))
 	defer server.Close()
 	defer close(release)
-	client, n := newClient(t, egress.Options{AllowPrivate: []string{"10.0.0.0/8"}, Sockets: shares.NewSockets(8)})
+	client, n := newClient(t, egress.Options{AllowPrivate: []string{"10.0.0.0/8"}, Sockets: shares.NewSockets(6)})
 	n.accept = dialerOf(server)
 	for i := range 3 {
 		assert.Must(post(t.Context(), client, fmt.Sprintf("http://10.0.1.%d", i)))

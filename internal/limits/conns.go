@@ -19,14 +19,12 @@ const (
 	maxUnproven = 384
 	// A connection is safe for this long, which is enough to send a request over most networks.
 	unprovenGrace = 500 * time.Millisecond
-	// socketTimes lets a listener have three quarters of the sockets that other uses leave.
-	socketTimes = 3
 )
 
 // Conns keeps a listener's connections within its share of the file descriptors, and those of
-// strangers few. Past either limit it closes the oldest stranger's, and then the connection that
-// has been idle longest. With none to close, new ones wait in the listen queue. No agent's requests
-// can occupy all connections; see [Occupy].
+// strangers few. Past either limit it closes a stranger's that has had its answer, then the oldest
+// stranger's, and then the connection that has been idle longest. With none to close, new ones wait
+// in the listen queue. No agent's requests can occupy all connections; see [Occupy].
 type Conns struct {
 	net.Listener
 	limit    int
@@ -36,6 +34,7 @@ type Conns struct {
 	mu       sync.Mutex
 	open     int
 	unproven list.List // of *conn, oldest first
+	answered list.List // of *conn that are not proven, and have no request under way
 	idle     list.List // of *conn that are proven
 }
 
@@ -55,7 +54,7 @@ type conn struct {
 // LimitConns returns the listener with at most limit connections open. Serve it with an
 // [http.Server] that was given to [Conns.Watch].
 func LimitConns(listener net.Listener, limit int) *Conns {
-	return &Conns{Listener: listener, limit: limit, sockets: shares.Process().NewUse(socketTimes)}
+	return &Conns{Listener: listener, limit: limit, sockets: shares.Process().NewUse()}
 }
 
 // Accept implements [net.Listener].
@@ -82,10 +81,15 @@ func (c *Conns) Accept() (net.Conn, error) {
 func (c *Conns) admit() (victim *conn, admitted bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	tooManyStrangers := c.unproven.Len() >= maxUnproven
-	if !tooManyStrangers && c.open < c.limit && c.sockets.Take(1) {
+	tooManyStrangers := c.unproven.Len()+c.answered.Len() >= maxUnproven
+	// Connections that no agent occupies may hold as many sockets as they leave free.
+	room := shares.Room(c.sockets.Limit()-c.open, c.open-c.occupied.Total(), 1)
+	if !tooManyStrangers && c.open < c.limit && room > 0 && c.sockets.Take(1) {
 		c.open++
 		return nil, true
+	}
+	if oldest := c.answered.Front(); oldest != nil {
+		return oldest.Value.(*conn), false
 	}
 	if oldest := c.unproven.Front(); oldest != nil && time.Since(oldest.Value.(*conn).since) > unprovenGrace {
 		return oldest.Value.(*conn), false
@@ -144,16 +148,31 @@ func (c *Conns) Watch(server *http.Server) {
 		return context.WithValue(ctx, connKey{}, ours(served))
 	}
 	server.ConnState = func(served net.Conn, state http.ConnState) {
-		if known := ours(served); known.proven.Load() {
-			c.mu.Lock()
-			defer c.mu.Unlock()
+		known := ours(served)
+		answered := state == http.StateIdle && !known.proven.Load() && !mayBeHTTP2(server, served)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		switch proven := known.proven.Load(); {
+		case proven && state == http.StateIdle:
+			known.vacate()
+			known.moveTo(&c.idle)
+		case proven:
 			known.moveTo(nil)
-			if state == http.StateIdle {
-				known.vacate()
-				known.moveTo(&c.idle)
-			}
+		case answered:
+			known.moveTo(&c.answered)
+		case known.queue == &c.answered:
+			known.since = time.Now()
+			known.moveTo(&c.unproven)
 		}
 	}
+}
+
+// mayBeHTTP2 matters because such a connection is reported idle before its first request.
+func mayBeHTTP2(server *http.Server, served net.Conn) bool {
+	if secure, ok := served.(*tls.Conn); ok {
+		return secure.ConnectionState().NegotiatedProtocol == "h2"
+	}
+	return server.Protocols != nil && server.Protocols.UnencryptedHTTP2()
 }
 
 // Prove notes that a credential was accepted on the connection of a request's context.
@@ -179,8 +198,7 @@ func Occupy(ctx context.Context, agentID string) error {
 	if known.occupant != "" || known.closed {
 		return nil
 	}
-	// Connections that are open stay usable when other uses have lowered the limit.
-	held, ok := c.occupied.Take(agentID, max(min(c.limit, c.sockets.Limit()), c.open))
+	held, ok := c.occupied.Take(agentID, min(c.limit, c.sockets.Limit()))
 	if !ok {
 		return &Error{What: fmt.Sprintf("%d connections in use by one agent, its share of the server's file descriptors (ulimit -n)", held), RetryAfter: time.Second}
 	}

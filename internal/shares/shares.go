@@ -36,6 +36,13 @@ func (a *Agents) Take(agentID string, limit int) (held int, ok bool) {
 	return held, true
 }
 
+// Total returns what all agents hold together.
+func (a *Agents) Total() int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.total
+}
+
 // Release gives back one that [Agents.Take] has counted.
 func (a *Agents) Release(agentID string) {
 	a.mu.Lock()

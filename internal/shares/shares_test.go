@@ -28,9 +28,9 @@ func TestEachAgentLeavesRoomForTheNext(t *testing.T) {
 
 func TestASocketGoesBackOnce(t *testing.T) {
 	sockets := shares.NewSockets(8)
-	use, other := sockets.NewUse(1), sockets.NewUse(1)
-	assert.Equal(t, "takes", []bool{use.Take(5), use.Take(4), use.Take(1)}, []bool{false, true, false})
-	assert.Equal(t, "the other use's limit", other.Limit(), 2)
+	use, other := sockets.NewUse(), sockets.NewUse()
+	assert.Equal(t, "takes", []bool{use.Take(9), use.Take(4), use.Take(5)}, []bool{false, true, false})
+	assert.Equal(t, "the other use's limit", other.Limit(), 4)
 
 	use.Release(2)
 	_, err := use.Open(func() (net.Conn, error) { return nil, net.ErrClosed })
@@ -40,5 +40,5 @@ func TestASocketGoesBackOnce(t *testing.T) {
 	for range 3 {
 		assert.NoError(t, conn.Close())
 	}
-	assert.Equal(t, "the other use's limit in the end", other.Limit(), 4)
+	assert.Equal(t, "the other use's limit in the end", other.Limit(), 8)
 }

@@ -8,7 +8,7 @@ import (
 	"syscall"
 )
 
-// ErrNoSocket refuses a connection that is past its use's share of the file descriptors.
+// ErrNoSocket refuses a connection for which only the store's reserve is left.
 var ErrNoSocket = errors.New("this server has no file descriptor to spare (ulimit -n)")
 
 // Descriptors returns how many files the process may have open. Go has raised it to the hard limit.
@@ -41,27 +41,25 @@ func NewSockets(total int) *Sockets {
 	return s
 }
 
-// Use is one purpose for sockets, such as a listener's connections.
+// Use is one purpose for sockets, such as a listener's connections. It may take all that are free,
+// so it has to hold each of its own holders to a share of [Use.Limit]. A share for the whole use
+// would not do: one agent could fill it, and shut the others out of it.
 type Use struct {
 	sockets *Sockets
-	times   int
 	held    atomic.Int64
 }
 
-// NewUse returns a use that may hold times as many sockets as it leaves free.
-func (s *Sockets) NewUse(times int) *Use { return &Use{sockets: s, times: times} }
+// NewUse returns a use that holds nothing.
+func (s *Sockets) NewUse() *Use { return &Use{sockets: s} }
 
 // Limit returns how many sockets the use may hold, given what the others hold now.
-func (u *Use) Limit() int {
-	held := int(u.held.Load())
-	return held + Room(int(u.sockets.free.Load()), held, u.times)
-}
+func (u *Use) Limit() int { return int(u.held.Load() + u.sockets.free.Load()) }
 
-// Take counts n more sockets, unless that is past the limit.
+// Take counts n more sockets, unless fewer are free.
 func (u *Use) Take(n int) bool {
 	u.sockets.mu.Lock()
 	defer u.sockets.mu.Unlock()
-	if int(u.held.Load())+n > u.Limit() {
+	if u.sockets.free.Load() < int64(n) {
 		return false
 	}
 	u.add(n)

@@ -8,7 +8,7 @@ import (
 
 // soloScenarios are the rows that have no peer.
 func soloScenarios(size Size) []scenario {
-	return slices.Concat(deliveryScenarios(size), dialectScenarios(size), routeScenarios(size), doorScenarios(size), []scenario{
+	return slices.Concat(deliveryScenarios(size), dialectScenarios(size), routeScenarios(size), neighbourScenarios(size), doorScenarios(size), []scenario{
 		scaleScenario("scale", size, size.pick(100_000, 5000, 4)),
 		scaleScenario("scale-1m", size, size.pick(1_000_000, 20_000, 6)),
 		churnScenario(size),

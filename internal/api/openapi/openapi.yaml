@@ -1927,7 +1927,7 @@ components:
     TaskKind: {type: string, enum: [registration, watch, hosted]}
     Reason:
       type: string
-      description: "Why an attempt failed or an event was given up on: http_STATUS, timeout, network, refused_url, denied_host, bad_header, no_echo, too_large, not_confirmed, unsigned, not_owned, suspended, overflow, dropped, unrenderable, skipped or webhook_removed."
+      description: "Why an attempt failed or an event was given up on: http_STATUS, timeout, network, refused_url, denied_host, bad_header, no_echo, too_large, not_confirmed, unsigned, overloaded (a test push only), not_owned, suspended, overflow, dropped, unrenderable, skipped or webhook_removed."
     Application:
       type: object
       required: [name]

@@ -37,6 +37,8 @@ type Burst struct {
 	Every time.Duration
 	// Artifacts makes the events artifact updates, each replacing the one before.
 	Artifacts bool
+	// Appends has each of those add to the one before instead.
+	Appends bool
 }
 
 type cue struct {
@@ -125,6 +127,7 @@ func (b Burst) event(task *a2asrv.ExecutorContext, position int, padding string)
 	mark := strconv.Itoa(position) + " " + strconv.FormatInt(time.Now().UnixNano(), 10) + " "
 	if b.Artifacts {
 		update := artifact(task, padding)
+		update.Append = b.Appends && position > 1
 		update.Metadata = map[string]any{sink.MarkKey: mark}
 		return update
 	}

@@ -79,6 +79,10 @@ func TestOpenTasksAndStreamsLeaveDescriptorsForOtherAgents(t *testing.T) {
 	neighbour := c.newAgent("neighbour")
 	c.expectServed(neighbour)
 
+	// What other uses take afterwards must not shut the neighbour out of the upstream.
+	for range descriptors / 8 {
+		dial(t, c.URL, "GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n")
+	}
 	var refused []byte
 	for i := 0; i < descriptors && refused == nil; i++ {
 		answer := c.callAnew(c.hog, "SubscribeToTask", `{"id":"`+id+`"}`) //nolint:bodyclose // The stream stays open until the test ends.

@@ -69,6 +69,19 @@ func TestStrangersConnectionsMakeWayForCallers(t *testing.T) {
 	expectOK(known)
 }
 
+func TestStrangersThatHaveHadTheirAnswerMakeWayFirst(t *testing.T) {
+	t.Parallel()
+	s := binarytest.Serve(t)
+	const head = "GET /healthz HTTP/1.1\r\nHost: x\r\n"
+	statusOf := func(connection net.Conn) string { return assert.Must(bufio.NewReader(connection).ReadString('\n')) }
+	slow := dial(t, s.URL, head)
+	for range 450 {
+		assert.Contains(t, "a stranger's answer", statusOf(dial(t, s.URL, head+"\r\n")), "200")
+	}
+	assert.Must(io.WriteString(slow, "\r\n"))
+	assert.Contains(t, "the answer on the oldest connection", statusOf(slow), "200")
+}
+
 func TestAPageOnAnotherSiteCannotRegisterOrUseMCP(t *testing.T) {
 	t.Parallel()
 	s := servertest.Start(t, a2apush.Options{})
