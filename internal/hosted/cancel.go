@@ -28,7 +28,8 @@ func (h *host) Cancel(ctx context.Context, caller *auth.Caller, task *tasklog.Ta
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelWithin)
 	defer cancel()
 	execCtx := executorContext(caller, task.TaskInfo(), req.Metadata, req.Tenant)
-	if execCtx.StoredTask, err = h.storedTask(ctx, task); err != nil {
+	// Even the relay gets all of it, because it may end the task with a whole Task built on this one.
+	if execCtx.StoredTask, err = h.wholeTask(ctx, task); err != nil {
 		return err
 	}
 	values, err := h.expandRequest(ctx, execCtx)

@@ -52,7 +52,14 @@ func (h *host) storedTask(ctx context.Context, task *tasklog.Task) (*sdk.Task, e
 	if h.Relays {
 		return task.Sketch(ctx, h.DB)
 	}
+	return h.wholeTask(ctx, task)
+}
+
+func (h *host) wholeTask(ctx context.Context, task *tasklog.Task) (*sdk.Task, error) {
 	whole, err := task.Whole(ctx, h.DB)
+	if h.Relays {
+		return whole, err
+	}
 	return wire.Expanded(whole), err
 }
 
