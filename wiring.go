@@ -215,7 +215,7 @@ func (s *Server) adminRoutes(public *http.ServeMux) (*http.ServeMux, error) {
 		scrape.ServeHTTP(w, r)
 		return nil
 	}))
-	pages := console.New(console.Options{Admin: service, Registry: s.registry, Keys: s.keys, Token: token, DB: s.db, URL: s.url})
+	pages := console.New(console.Options{Admin: service, Endpoints: s.endpoints, Registry: s.registry, Keys: s.keys, Token: token, DB: s.db, URL: s.url})
 	pages.Routes(router.Mux)
 	s.db.Go(pages.Run)
 	return router.Mux, nil

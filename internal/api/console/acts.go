@@ -2,10 +2,12 @@ package console
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 
 	"github.com/a2apush/a2apush/internal/api/admin"
+	"github.com/a2apush/a2apush/internal/apierr"
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/idempotency"
 	"github.com/a2apush/a2apush/internal/platform/registry"
@@ -34,23 +36,30 @@ var sentForms = idempotency.Uses[bool]("console-form", idempotency.ErrReused)
 // second time. All other actions change nothing when they are repeated.
 func (c *Console) once(do action) action {
 	return func(r *request) (notice, error) {
-		key, repeated := idempotency.KeyOf(r.PostFormValue("form"), r.URL.Path), false
-		if key == nil {
-			return notice{}, errForeignForm()
-		}
-		err := c.options.DB.Update(r.Context(), store.System, func(tx *db.Tx) error {
-			first, err := sentForms.First(tx, key)
-			repeated = first != nil
-			if !repeated {
-				sentForms.Claim(tx, key, &idempotency.Use[bool]{Content: key.Content})
-			}
-			return err
-		})
+		_, repeated, err := claimForm(c, r, sentForms, true)
 		if err != nil || repeated {
 			return notice{Tone: warn, Before: "That form had been sent already, and was not acted on again. If you never saw its token, revoke it and issue another."}, err
 		}
 		return do(r)
 	}
+}
+
+// claimForm stores a value for the request's form, unless some node has had that form before.
+func claimForm[Value any](c *Console, r *request, forms idempotency.Keys[idempotency.Use[Value]], value Value) (key *idempotency.Key, repeated bool, err error) {
+	key = idempotency.KeyOf(r.PostFormValue("form"), r.URL.RequestURI())
+	if key == nil {
+		return nil, false, errForeignForm()
+	}
+	err = c.options.DB.Update(context.WithoutCancel(r.Context()), store.System, func(tx *db.Tx) error {
+		tx.AllowWhenFull() // Discarding is one way to make room.
+		first, err := forms.First(tx, key)
+		repeated = first != nil
+		if !repeated {
+			forms.Claim(tx, key, &idempotency.Use[Value]{Content: key.Content, Result: value})
+		}
+		return err
+	})
+	return key, repeated, err
 }
 
 // youDid is the notice of an action on an agent. Names can be alike, so it has the address too.
@@ -136,23 +145,15 @@ func (c *Console) restartWebhook(r *request) (notice, error) {
 	return done, nil
 }
 
-// replayDeadLetter leads on from the dead letter's own page, which the replay ends.
-func (c *Console) replayDeadLetter(r *request) (notice, error) {
-	done := notice{Tone: info, Before: "That dead letter has been replayed or removed already.", At: r.back()}
-	onItsPage := strings.HasPrefix(done.At, Root+"/dead-letters/")
-	letter, err := c.admin.DeadLetter(r.Context(), r.PathValue("id"))
-	if admin.IsNotFound(err) {
-		if onItsPage {
-			done.At = Root + "/dead-letters"
-		}
-		return done, nil
-	} else if err != nil {
-		return done, err
+// skipEvent names its event, so a form that comes late or twice skips no other.
+func (c *Console) skipEvent(r *request) (notice, error) {
+	event := strings.TrimSpace(r.PathValue("event"))
+	if event == "" {
+		return notice{}, errNoSuchPage
 	}
-	done.Tone, done.Before, done.Subject, done.After = good, "You replayed", letter.EventID, ", with the same id and bytes."
-	if onItsPage {
-		done.At = Root + "/webhooks/" + letter.WebhookID
+	letter, err := c.admin.Skip(r.Context(), r.PathValue("id"), event)
+	if refusal, ok := errors.AsType[*apierr.Error](err); ok && refusal.Status == http.StatusConflict {
+		return notice{Tone: info, Before: "Nothing was skipped:", Subject: event, After: " is no longer the webhook's next event."}, nil
 	}
-	_, err = c.admin.ReplayDeadLetter(r.Context(), letter.ID)
-	return done, err
+	return notice{Tone: good, Before: "You skipped", Subject: letter.EventID, After: ". It is now a dead letter."}, err
 }

@@ -100,13 +100,23 @@ func (r reach) LastActive() *time.Time {
 	return &r.LastActiveAt
 }
 
+// agentTabs links an agent's pages, of which the one at the route current is open.
+func agentTabs(agentID, current string) (links []link) {
+	for _, page := range []choice{{"", "Summary"}, {"/endpoints", "Endpoints"}, {"/limits", "Limits"}} {
+		links = append(links, link{page.label, Root + "/agents/" + agentID + page.value, page.value == current})
+	}
+	return links
+}
+
 type agentPage struct {
 	Agent       admin.AgentDetail
 	Reach       reach
 	Findings    []finding
 	Webhooks    list[webhook]
-	DeadLetters list[admin.DeadLetter]
+	DeadLetters list[deadLetter]
 	Tasks       list[admin.Task]
+	Deliveries  deliveryList
+	Limits      []agentLimit
 }
 
 func (c *Console) agent(r *request) (page agentPage, err error) {
@@ -123,6 +133,12 @@ func (c *Console) agent(r *request) (page agentPage, err error) {
 		return page, err
 	}
 	if page.Tasks, err = c.glimpseTasks(ctx, admin.TaskFilter{Agent: id}); err != nil {
+		return page, err
+	}
+	if page.Deliveries, err = c.glimpseDeliveries(ctx, admin.Filter{Agent: id}); err != nil {
+		return page, err
+	}
+	if page.Limits, err = c.limitsOf(ctx, id); err != nil {
 		return page, err
 	}
 	const mostFindings = 3

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/a2apush/a2apush/internal/api/admin"
+	"github.com/a2apush/a2apush/internal/api/endpoints"
 	"github.com/a2apush/a2apush/internal/apierr"
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/keyring"
@@ -35,7 +36,8 @@ var files embed.FS
 
 // Options are what a [Console] works with.
 type Options struct {
-	Admin *admin.Service
+	Admin     *admin.Service
+	Endpoints *endpoints.Service
 	// Registry gives agents' names.
 	Registry *registry.Registry
 	// Keys seals session cookies, which hold only while Token is the admin token.
@@ -69,22 +71,29 @@ func (c *Console) Routes(mux *http.ServeMux) {
 	handle(http.MethodPost, "/sign-in", c.signIn)
 	handle(http.MethodPost, "/sign-out", c.withSession(c.signOut))
 
+	deliveries, replay := filtered(c, "deliveries", c.deliveries), filtered(c, "replay", c.dryRun)
 	for route, handler := range map[string]handlerFunc{
-		"":                   page(c, "overview", c.overview),
-		"/search":            c.search,
-		"/results":           page(c, "results", c.results),
-		"/registrations":     page(c, "registrations", c.registrations),
-		"/agents":            page(c, "agents", c.agents),
-		"/agents/new":        page(c, "new-agent", newAgentForm),
-		"/agents/{id}":       page(c, "agent", c.agent),
-		"/tasks":             page(c, "tasks", c.tasks),
-		"/tasks/{id}":        page(c, "task", c.task),
-		"/tasks/{id}/json":   c.downloadTask,
-		"/webhooks":          page(c, "webhooks", c.webhooks),
-		"/webhooks/{id}":     page(c, "webhook", c.webhook),
-		"/dead-letters":      page(c, "dead-letters", c.deadLetters),
-		"/dead-letters/{id}": page(c, "dead-letter", c.deadLetter),
-		"/{unknown...}":      noSuchPage,
+		"":                       page(c, "overview", c.overview),
+		"/search":                c.search,
+		"/results":               page(c, "results", c.results),
+		"/registrations":         page(c, "registrations", c.registrations),
+		"/agents":                page(c, "agents", c.agents),
+		"/agents/new":            page(c, "new-agent", newAgentForm),
+		"/agents/{id}":           page(c, "agent", c.agent),
+		"/agents/{id}/limits":    page(c, "limits", c.limits),
+		"/agents/{id}/endpoints": page(c, "endpoints", c.endpoints),
+		"/deliveries":            deliveries,
+		"/events/{id}":           c.event,
+		"/replay":                replay,
+		"/runs/{id}":             page(c, "run", c.run),
+		"/tasks":                 page(c, "tasks", c.tasks),
+		"/tasks/{id}":            page(c, "task", c.task),
+		"/tasks/{id}/json":       c.downloadTask,
+		"/webhooks":              page(c, "webhooks", c.webhooks),
+		"/webhooks/{id}":         page(c, "webhook", c.webhook),
+		"/dead-letters":          page(c, "dead-letters", c.deadLetters),
+		"/dead-letters/{id}":     page(c, "event", c.deadLetter),
+		"/{unknown...}":          noSuchPage,
 	} {
 		handle(http.MethodGet, route, c.withSession(handler))
 	}
@@ -98,9 +107,17 @@ func (c *Console) Routes(mux *http.ServeMux) {
 		"/agents/{id}/remove":                c.act(c.removeAgent),
 		"/agents/{id}/tokens":                c.act(c.once(c.issueToken)),
 		"/agents/{id}/tokens/{token}/revoke": c.act(c.revokeToken),
+		"/agents/{id}/limits/{name}":         c.act(c.setLimit),
+		"/agents/{id}/limits/{name}/reset":   c.act(c.resetLimit),
 		"/tasks/{id}/cancel":                 c.act(c.cancelTask),
 		"/webhooks/{id}/replay":              c.act(c.restartWebhook),
-		"/dead-letters/{id}/replay":          c.act(c.replayDeadLetter),
+		"/webhooks/{id}/skip/{event}":        c.act(c.skipEvent),
+		"/dead-letters/{id}/replay":          c.act(onDeadLetter(c, "replayed", ", with the same id and bytes.", c.admin.ReplayDeadLetter)),
+		"/dead-letters/{id}/discard":         c.act(onDeadLetter(c, "discarded", ".", c.admin.DiscardDeadLetter)),
+		"/deliveries":                        deliveries,
+		"/replay":                            replay,
+		"/runs/replay":                       c.startRun("replay", c.replayAll),
+		"/runs/discard":                      c.startRun("discard", c.discardAll),
 		"/{unknown...}":                      noSuchPage,
 	} {
 		handle(http.MethodPost, route, c.withSession(ownForm(handler)))

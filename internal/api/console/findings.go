@@ -22,6 +22,12 @@ type finding struct {
 
 type button struct{ Label, Action string }
 
+// about names the webhook that the finding is about, for a page that is not its own.
+func (f finding) about(w webhook) finding {
+	f.Subject, f.Link = w.Purpose()+" to "+place(w.URL), link{Label: "See the timeline", Address: Root + "/webhooks/" + w.ID}
+	return f
+}
+
 func pausedFinding(agentID string) finding {
 	return finding{
 		Tone: warn, Title: "The agent is paused", Meaning: "All its pushes wait, in order, and its streams tell of no change in its inbox, until it is resumed. None is lost. It can still read its inbox and tasks.",
@@ -54,7 +60,7 @@ var holds = map[inbox.Hold]finding{
 }
 
 // diagnose says what stands between a webhook and its pushes. letters are its latest dead letters.
-func (w webhook) diagnose(agent admin.AgentDetail, letters []row[admin.DeadLetter]) finding {
+func (w webhook) diagnose(agent admin.AgentDetail, letters []row[deadLetter]) finding {
 	why := explain(w.FailureReason)
 	f := finding{Tone: bad, Meaning: why.Meaning, Fix: why.Fix}
 	restart := "Try again now"
@@ -139,14 +145,21 @@ func (p *agentPage) diagnose(troubled []row[webhook]) (findings []finding) {
 	if agent.Paused {
 		findings = append(findings, pausedFinding(agent.AgentID))
 	}
+	for _, limit := range p.Limits {
+		if limit.Reached() {
+			findings = append(findings, finding{
+				Tone: warn, Title: "It has reached its limit on " + words(string(limit.Name)),
+				Meaning: "It uses " + limit.Show(*limit.Used) + " of " + limit.Show(limit.Allowed()) + ", so a request for more is refused. What is under way goes on.",
+				Link:    link{Label: "Change its limits", Address: Root + "/agents/" + agent.AgentID + "/limits"},
+			})
+		}
+	}
 	for _, row := range troubled {
 		w := row.Record
 		if w.State == "held" && agent.Paused {
 			continue
 		}
-		f := w.diagnose(agent, p.deadLettersOf(w.ID))
-		f.Subject, f.Link = w.Purpose()+" to "+place(w.URL), link{Label: "See the timeline", Address: Root + "/webhooks/" + w.ID}
-		findings = append(findings, f)
+		findings = append(findings, w.diagnose(agent, p.deadLettersOf(w.ID)).about(w))
 	}
 	if len(findings) == 0 {
 		findings = append(findings, p.withoutTrouble())
@@ -159,7 +172,11 @@ func (p *agentPage) withoutTrouble() finding {
 	hold, held := holds[p.Reach.CallbackHold]
 	switch {
 	case len(p.DeadLetters.Rows) > 0:
-		why := explain(p.DeadLetters.Rows[0].Record.Reason)
+		letter := p.DeadLetters.Rows[0].Record
+		why := explain(letter.Reason)
+		if letter.Webhook == nil {
+			return finding{Tone: warn, Title: "Some events did not arrive", Meaning: why.Meaning + " Their webhook has been removed since.", Fix: "Discard the dead letters below."}
+		}
 		return finding{Tone: warn, Title: "Some events did not arrive", Meaning: why.Meaning, Fix: why.Fix + " Then replay the dead letters below."}
 	case held:
 		return hold
@@ -177,6 +194,6 @@ func (p *agentPage) withoutTrouble() finding {
 	return well
 }
 
-func (p *agentPage) deadLettersOf(webhookID string) []row[admin.DeadLetter] {
-	return slices.DeleteFunc(slices.Clone(p.DeadLetters.Rows), func(r row[admin.DeadLetter]) bool { return r.Record.WebhookID != webhookID })
+func (p *agentPage) deadLettersOf(webhookID string) []row[deadLetter] {
+	return slices.DeleteFunc(slices.Clone(p.DeadLetters.Rows), func(r row[deadLetter]) bool { return r.Record.WebhookID != webhookID })
 }

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"html/template"
+	"math/bits"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -29,11 +31,12 @@ const (
 
 // tones are those of the states of agents, webhooks, tasks and proofs.
 var tones = map[string]tone{
-	"approved": good, "active": good, "completed": good, "verified": good,
-	"pending": info, "submitted": info, "working": info,
+	"approved": good, "active": good, "completed": good, "verified": good, "delivered": good, "up": good,
+	"pending": info, "submitted": info, "working": info, "waiting": info,
 	"retrying": warn, "failing": warn, "held": warn, "paused": warn, "behind": warn, "missed events": warn,
 	"input required": warn, "auth required": warn,
 	"suspended": bad, "unverified": bad, "failed": bad, "rejected": bad, "declined": bad, "lapsed": bad,
+	"dead": bad, "discarded": bad, "down": bad,
 }
 
 type badge struct {
@@ -54,6 +57,10 @@ func newConfirmation(label, subject, action, consequence string) confirmation {
 	return confirmation{"confirm-" + db.Digest(action), label, subject, action, consequence}
 }
 
+func discarding(eventID, deadLetterID string) confirmation {
+	return newConfirmation("Discard", eventID, Root+"/dead-letters/"+deadLetterID+"/discard", "The dead letter is removed, and can no longer be replayed.")
+}
+
 func templateFuncs(now func() time.Time) template.FuncMap {
 	return template.FuncMap{
 		"badge": func(state string) badge {
@@ -66,7 +73,7 @@ func templateFuncs(now func() time.Time) template.FuncMap {
 		"moment":  func(at time.Time) moment { return moment{at.UTC(), distance(at, now())} },
 		"explain": explain, "words": words, "sentence": sentence, "number": number, "count": count,
 		"indent": indent, "place": place, "capitalized": capitalized, "confirmation": newConfirmation,
-		"formID": rand.Text,
+		"formID": rand.Text, "outcome": outcome, "answer": answerOf, "discarding": discarding, "agentTabs": agentTabs,
 	}
 }
 
@@ -97,6 +104,22 @@ func number(n int64) string {
 		digits = digits[:i] + "," + digits[i:]
 	}
 	return digits
+}
+
+var sizeUnits = []string{"bytes", "KiB", "MiB", "GiB", "TiB"}
+
+// sizeUnit returns how many bytes a unit has, or 0 if it is none.
+func sizeUnit(name string) int64 {
+	if power := slices.Index(sizeUnits, name); power >= 0 {
+		return 1 << (10 * power)
+	}
+	return 0
+}
+
+func size(bytes int64) string {
+	power := min(max(bits.Len64(uint64(bytes))-1, 0)/10, len(sizeUnits)-1)
+	amount := strconv.FormatFloat(float64(bytes)/float64(sizeUnit(sizeUnits[power])), 'f', 1, 64)
+	return strings.TrimSuffix(amount, ".0") + " " + sizeUnits[power]
 }
 
 func count(n int64, noun string) string {

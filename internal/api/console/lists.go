@@ -75,8 +75,13 @@ func moreAt(route string, query url.Values, nextToken string) pager {
 	if nextToken == "" {
 		return pager{}
 	}
+	return pager{Next: addressOf(route, query)}
+}
+
+// addressOf leaves out the parameters that are empty.
+func addressOf(route string, query url.Values) string {
 	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
-	return pager{Next: Root + route + "?" + query.Encode()}
+	return (&url.URL{Path: Root + route, RawQuery: query.Encode()}).RequestURI()
 }
 
 // filtered returns the first page of the list with one filter set, or lifted if value is empty.

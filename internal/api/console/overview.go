@@ -13,7 +13,7 @@ type overviewPage struct {
 	Attempts, Backlog chart
 	Troubled          list[webhook]
 	URL               string
-	Upstreams         []finding
+	Upstreams         []upstream
 }
 
 // Unused reports whether nothing has happened on the installation yet.
@@ -32,7 +32,7 @@ func (c *Console) overview(r *request) (page overviewPage, err error) {
 	}
 	page.Attempts, page.Backlog = attemptsChart(buckets), backlogChart(buckets)
 	for _, health := range c.admin.Upstreams(r.Context()) {
-		page.Upstreams = append(page.Upstreams, upstreamFinding(health))
+		page.Upstreams = append(page.Upstreams, upstream{health})
 	}
 	page.Troubled, err = c.glimpseWebhooks(r.Context(), admin.WebhookFilter{Troubled: true})
 	return page, err
@@ -50,6 +50,7 @@ func (c *Console) sections(r *request) []section {
 		entry("Registrations", "/registrations", overview.Agents[registry.Pending], info),
 		entry("Agents", "/agents", 0, plain),
 		entry("Tasks", "/tasks", 0, plain),
+		entry("Deliveries", "/deliveries", 0, plain),
 		entry("Webhooks", "/webhooks", overview.TroubledWebhooks, warn),
 		entry("Dead letters", "/dead-letters", overview.DeadLetters, bad),
 	}

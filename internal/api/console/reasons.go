@@ -35,6 +35,10 @@ var explanations = map[delivery.Reason]explanation{
 		"Wrong header", "The answer to the handshake was not application/json, or a header of the request could not be sent.",
 		"The receiver must answer with Content-Type: application/json, and the webhook's token and credentials must be plain ASCII.",
 	},
+	delivery.Overloaded: {
+		"Server overloaded", "This server lacked the file descriptors, ports or memory to send it. That spends none of the webhook's retries.",
+		"The receiver need not change. If it lasts, raise the server's limit on open files, or add a node.",
+	},
 	delivery.NoEcho: {
 		"Challenge not echoed", "The receiver answered the challenge, but not with its value.",
 		`The receiver must answer 200 as application/json with exactly {"challenge":"the same value"}.`,
@@ -67,6 +71,14 @@ var explanations = map[delivery.Reason]explanation{
 		"Webhook dropped", "The webhook failed for 7 days on end and was removed.",
 		"Have the agent set a webhook again, and read what it missed from its registration.",
 	},
+	delivery.Skipped: {
+		"Skipped", "The operator skipped it, so that later events could go on.",
+		"See that the receiver can take it.",
+	},
+	delivery.WebhookRemoved: {
+		"Webhook removed", "The webhook has been removed, so there is nowhere to send its events.",
+		"Its dead letters can still be read and discarded.",
+	},
 	delivery.Unrenderable: {
 		"Event no longer stored", "The task that the event is made from is gone.",
 		"A replay cannot bring it back. A longer --retention keeps tasks for longer.",
@@ -77,13 +89,20 @@ func explain(reason delivery.Reason) explanation {
 	if known, ok := explanations[reason]; ok {
 		return known
 	}
+	if reason == "" {
+		return explanation{Label: "Cause not recorded"}
+	}
 	status, err := strconv.Atoi(strings.TrimPrefix(string(reason), "http_"))
 	if err != nil {
 		return explanation{string(reason), "The delivery failed.", "The server's log has a line for each failed attempt."}
 	}
-	label := strings.TrimSpace(strconv.Itoa(status) + " " + http.StatusText(status))
+	label := statusLine(status)
 	cause, fix := interpret(status)
 	return explanation{label, "The receiver answered " + label + ": " + cause, fix}
+}
+
+func statusLine(status int) string {
+	return strings.TrimSpace(strconv.Itoa(status) + " " + http.StatusText(status))
 }
 
 // interpret says what a status usually means when a receiver gives it, and what to do.

@@ -27,6 +27,10 @@ func (c *Console) search(w http.ResponseWriter, r *request) error {
 		text, id = address.Scheme+"://"+address.Host+address.Path, "" // The rest may hold a secret.
 	}
 	kind, _, _ := strings.Cut(strings.ToLower(id), "_")
+	if kind == "evt" && idPattern.FindString(id) == id {
+		http.Redirect(w, r.Request, Root+"/events/"+strings.ToLower(id), http.StatusSeeOther) // Its page also says if there is no such event.
+		return nil
+	}
 	match, err := c.admin.Lookup(r.Context(), id)
 	address := Root + "/" + string(match.Kind) + "s/" + match.ID
 	switch {
@@ -40,9 +44,6 @@ func (c *Console) search(w http.ResponseWriter, r *request) error {
 			return err
 		}
 		address = Root + "/results?for=" + sealed
-	case kind == "evt" && match.Kind == admin.AgentKind:
-		return c.tell(w, r, notice{Tone: info, At: address, Before: "That id has the form of this agent's, but no waiting event, recent failure " +
-			"or dead letter has it. Delivered events leave no record, so this does not show whether it was ever sent."})
 	}
 	http.Redirect(w, r.Request, address, http.StatusSeeOther)
 	return nil
@@ -53,17 +54,20 @@ type resultsPage struct {
 	Agents   agentsPage
 	Tasks    list[admin.Task]
 	Webhooks list[webhook]
-	// Owner is set if the text is an id that names a known agent, although its thing was not found.
-	Owner agentName
+	// Around is set if the text is a time, and Deliveries are then the attempts around it.
+	Around     *filter
+	Deliveries deliveryList
+	// Agent is set if the text is an id that names a known agent, although its thing was not found.
+	Agent agentName
 }
 
 // Empty reports whether nothing was found, and nothing is left to search.
 func (p resultsPage) Empty() bool {
-	return len(p.Agents.Agents)+len(p.Tasks.Rows)+len(p.Webhooks.Rows) == 0 && p.Agents.Pager.Next+p.Webhooks.Next == ""
+	return p.Around == nil && len(p.Agents.Agents)+len(p.Tasks.Rows)+len(p.Webhooks.Rows) == 0 && p.Agents.Pager.Next+p.Webhooks.Next == ""
 }
 
-// results lists the agents with a name, the tasks with a contextId and the webhooks with a URL.
-// A later page is of one of those lists, which the parameter "in" names.
+// results lists the agents with a name, the tasks with a contextId, the webhooks with a URL and
+// the deliveries around a time. A later page is of one of those lists, which the parameter "in" names.
 func (c *Console) results(r *request) (page resultsPage, err error) {
 	ctx, only := r.Context(), r.FormValue("in")
 	text := unseal[string](c, "search:", r.FormValue("for"))
@@ -98,6 +102,12 @@ func (c *Console) results(r *request) (page resultsPage, err error) {
 			return page, err
 		}
 	}
-	page.Owner, err = c.nameOf(ctx, db.AgentOf(strings.ToLower(idPattern.FindString(page.Text))))
+	if around, isTime := c.around(ctx, page.Text); isTime && only == "" {
+		page.Around = &around
+		if page.Deliveries, err = c.glimpseDeliveries(ctx, around.Filter); err != nil {
+			return page, err
+		}
+	}
+	page.Agent, err = c.nameOf(ctx, db.AgentOf(strings.ToLower(idPattern.FindString(page.Text))))
 	return page, err
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"time"
 
 	"github.com/a2apush/a2apush/internal/api/admin"
 	"github.com/a2apush/a2apush/internal/tasklog"
@@ -59,11 +60,27 @@ func (c *Console) tasks(r *request) (page tasksPage, err error) {
 }
 
 type taskPage struct {
-	Task     admin.TaskDetail
-	Agent    agentName
-	Webhooks list[webhook]
-	Events   []admin.TaskEvent
-	Pager    pager
+	Task       admin.TaskDetail
+	Agent      agentName
+	Webhooks   list[webhook]
+	Events     []taskEvent
+	Deliveries deliveryList
+	Pager      pager
+}
+
+// taskEvent is an entry of a task's timeline, with only the latest of its pushes.
+type taskEvent struct {
+	admin.TaskEvent
+	EarlierPushes int64
+	// NotRecorded is set if it is older than the delivery log.
+	NotRecorded bool
+}
+
+func taskEventOf(event admin.TaskEvent, recordedSince time.Time) taskEvent {
+	const mostPushes = 3
+	earlier := max(len(event.Pushes)-mostPushes, 0)
+	event.Pushes = event.Pushes[earlier:]
+	return taskEvent{event, int64(earlier), !event.At.IsZero() && event.At.Before(recordedSince)}
 }
 
 // Live reports whether the page can still change by itself.
@@ -83,7 +100,13 @@ func (c *Console) task(r *request) (page taskPage, err error) {
 	if err != nil {
 		return page, err
 	}
-	page.Agent, page.Events = page.Webhooks.Agent, events.Events
+	if page.Deliveries, err = c.glimpseDeliveries(r.Context(), admin.Filter{Task: page.Task.ID}); err != nil {
+		return page, err
+	}
+	page.Agent = page.Webhooks.Agent
+	for _, event := range events.Events {
+		page.Events = append(page.Events, taskEventOf(event, page.Deliveries.RecordedSince))
+	}
 	page.Pager, err = r.pager(len(events.Events), events.NextPageToken)
 	return page, err
 }

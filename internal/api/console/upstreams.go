@@ -2,23 +2,28 @@ package console
 
 import (
 	"cmp"
-	"strings"
+	"net/url"
 
 	"github.com/a2apush/a2apush/a2a/relay"
 )
 
-// upstreamFinding says whether the agent that this node fronts answers, and how it deviates.
-func upstreamFinding(health relay.Health) finding {
-	if !health.Up {
-		return finding{
-			Tone: bad, Title: "The upstream agent is down", Subject: cmp.Or(health.Name, health.Origin),
-			Meaning: "It " + health.Problem + ". New messages are refused, and running tasks wait for it.",
-			Fix:     "Start the agent, or correct its URL or credential. \"a2apush check URL\" shows what is found there.",
-		}
+// upstream is an agent that this node fronts, as pages show it.
+type upstream struct{ relay.Health }
+
+// Label is what its tasks call it: its name, or else its host.
+func (u upstream) Label() string {
+	origin, err := url.Parse(u.Origin)
+	if err != nil {
+		return u.Name
 	}
-	f := finding{Tone: good, Title: "The upstream agent is up", Subject: cmp.Or(health.Name, health.Origin), Meaning: "It answers over " + health.Interface + "."}
-	if len(health.Deviations) > 0 {
-		f.Meaning += " It departs from A2A, and a2apush allows for that: it " + strings.Join(health.Deviations, "; it ") + "."
+	return cmp.Or(u.Name, origin.Host)
+}
+
+// Outage says what follows from its being down.
+func (u upstream) Outage() finding {
+	return finding{
+		Tone: bad, Title: "The upstream agent is down", Subject: cmp.Or(u.Name, u.Origin),
+		Meaning: "It " + u.Problem + ". New messages are refused, and running tasks wait for it.",
+		Fix:     "Start the agent, or correct its URL or credential. \"a2apush check URL\" shows what is found there.",
 	}
-	return f
 }

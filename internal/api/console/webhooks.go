@@ -62,6 +62,18 @@ func (w webhook) Problem() string {
 	return explain(w.FailureReason).Label
 }
 
+// Stuck reports whether its next event has failed, and so holds up those behind it.
+func (w webhook) Stuck() bool { return w.NextEventID != "" && w.lastFailed() }
+
+// webhookIfAny returns nil for a webhook that has been removed.
+func (c *Console) webhookIfAny(ctx context.Context, id string) (*webhook, error) {
+	detail, err := c.admin.Webhook(ctx, id, admin.Page{Size: 1})
+	if admin.IsNotFound(err) {
+		return nil, nil
+	}
+	return &webhook{detail.Webhook}, err
+}
+
 func (c *Console) listWebhooks(ctx context.Context, filter admin.WebhookFilter, page admin.Page) (l list[webhook], next string, err error) {
 	found, err := c.admin.Webhooks(ctx, filter, page)
 	if err != nil {
@@ -111,7 +123,8 @@ type webhookPage struct {
 	Finding     finding
 	Timeline    []happening
 	Pager       pager
-	DeadLetters list[admin.DeadLetter]
+	DeadLetters list[deadLetter]
+	Deliveries  deliveryList
 }
 
 func (c *Console) webhook(r *request) (page webhookPage, err error) {
@@ -126,6 +139,9 @@ func (c *Console) webhook(r *request) (page webhookPage, err error) {
 	}
 	page.Timeline = timelineOf(detail, page.Pager.First == "")
 	if page.DeadLetters, err = c.glimpseDeadLetters(ctx, admin.DeadLetterFilter{Agent: detail.AgentID, Webhook: detail.ID}); err != nil {
+		return page, err
+	}
+	if page.Deliveries, err = c.glimpseDeliveries(ctx, admin.Filter{Webhook: detail.ID}); err != nil {
 		return page, err
 	}
 	page.Agent = page.DeadLetters.Agent

@@ -41,14 +41,6 @@ func TestADoubleClickActsOnce(t *testing.T) {
 	front := startProxy(t, p.Server)
 	b := openBrowser(t, front.URL)
 	b.signIn()
-	sendsOneForm := func(press func(), notice string) {
-		t.Helper()
-		before := front.forms.Load()
-		press()
-		b.awaits(notice)
-		b.visit("/console") // Any form that the page had sent is answered by now.
-		assert.Equal(t, "forms sent for "+notice, front.forms.Load()-before, 1)
-	}
 	const approve = `button[formaction$="/approve"]`
 
 	// Both clicks come while the answer is on its way.
@@ -56,23 +48,22 @@ func TestADoubleClickActsOnce(t *testing.T) {
 	doubleClick := func(path, selector string) func() {
 		return func() {
 			b.visit(path)
-			at := b.at(selector)
-			b.do(at.click(1), at.click(2))
+			b.doubleClick(selector)
 		}
 	}
-	sendsOneForm(doubleClick("/console/registrations", approve), "You approved Applicant 4 (applicant-4.")
-	sendsOneForm(doubleClick(failing.page(), `button[formaction$="/tokens"]`), "You issued tok_")
+	front.sendsOneForm(b, doubleClick("/console/registrations", approve), "You approved Applicant 4 (applicant-4.")
+	front.sendsOneForm(b, doubleClick(failing.page(), `button[formaction$="/tokens"]`), "You issued tok_")
 	assert.Equal(t, "tokens", failing.tokens(), 2)
 	failing.hook.OnPush(nil)
-	sendsOneForm(doubleClick("/console/dead-letters", `button[formaction$="/replay"]`), "You replayed evt_")
-	sendsOneForm(func() {
+	front.sendsOneForm(b, doubleClick("/console/dead-letters", `button[formaction$="/replay"]`), "You replayed evt_")
+	front.sendsOneForm(b, func() {
 		b.visit("/console/registrations")
 		b.do(chromedp.Focus(chromedp.CSS(approve)), chromedp.KeyEvent(kb.Enter+kb.Enter))
 	}, "You approved Applicant 3")
 
 	// The second click comes after the answer, and lands on the next row's button.
 	front.latency.Store(0)
-	sendsOneForm(func() {
+	front.sendsOneForm(b, func() {
 		b.visit("/console/registrations")
 		b.follow(approve)
 		b.do(b.at(approve).click(2))
@@ -81,11 +72,12 @@ func TestADoubleClickActsOnce(t *testing.T) {
 	// Two taps do not count as a double click. The page's time stands still, and it has no script.
 	command(b, animation.SetPlaybackRate, animation.SetPlaybackRateParams{PlaybackRate: 0})
 	command(b, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
-	sendsOneForm(func() {
+	front.sendsOneForm(b, func() {
 		b.visit("/console/registrations")
 		b.load(http.StatusOK, b.whereIs(approve).click(1))
 		b.do(b.whereIs(approve).click(1))
 	}, "You approved Applicant 1")
+	b.visit("/console") // Any form that the page had sent is answered by now.
 	assert.Equal(t, "pending agents", p.count("pending"), 1)
 }
 

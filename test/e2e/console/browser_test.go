@@ -49,6 +49,8 @@ func startChromium(program string) {
 	options := []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(program), chromedp.Flag("no-sandbox", os.Getuid() == 0), chromedp.WindowSize(1280, 800), chromedp.StartTimeout(2 * time.Minute),
 		chromedp.IgnoreCertErrors, // The tests' own proxy has a self-signed certificate.
+		// Chromium would otherwise start processes that no test uses, for each window and each page.
+		chromedp.Flag("disable-features", "WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton,PreloadTopChromeWebUI,SpareRendererForSitePerProcess,RenderDocument"),
 	}
 	for _, flag := range strings.Fields("headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync") {
 		options = append(options, chromedp.Flag(flag, true))
@@ -139,6 +141,12 @@ func (b *browser) visit(path string) {
 func (b *browser) follow(selector string) {
 	b.t.Helper()
 	b.load(http.StatusOK, b.at(selector).click(1))
+}
+
+func (b *browser) doubleClick(selector string) {
+	b.t.Helper()
+	at := b.at(selector)
+	b.do(at.click(1), at.click(2))
 }
 
 // point is a place in the window.

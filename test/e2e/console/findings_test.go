@@ -63,7 +63,7 @@ func TestTheAgentsPageSaysWhyAndMendsIt(t *testing.T) {
 			o.sees(a.page(), "no verified proof covers it")
 			mustHold(t, o.press(letter, "Replay").text, "That did not work", "prove the host again")
 			moveTo(hosts[0])
-			mustHold(t, o.press(letter, "Replay").text, "You replayed", "Timeline")
+			mustHold(t, o.press(letter, "Replay").text, "You replayed", "Attempts")
 		},
 		"no token": func(t *testing.T, a *tenant, o *operator) {
 			s := o.get(a.page())
@@ -94,7 +94,7 @@ func TestSearchTakesAnyIDAndNoPageHoldsASecret(t *testing.T) {
 		"<" + a.Address + ">": a.page(), "level=WARN agent=" + a.ID + " attempt=3": a.page(), "Bearer " + a.Token: a.page(), servertest.AdminToken: "/console",
 		a.RegistrationID:                 "/console/tasks/" + a.RegistrationID,
 		letter.Get("id").String():        letterPage,
-		letter.Get("eventId").String():   letterPage,
+		letter.Get("eventId").String():   "/console/events/" + letter.Get("eventId").String(),
 		letter.Get("webhookId").String(): a.webhookPage("deadLetters==1"),
 	} {
 		s := o.get("/console/search?q=" + url.QueryEscape(query))

@@ -25,7 +25,7 @@ const faults = `[
 	document.documentElement.scrollWidth > document.documentElement.clientWidth && "it scrolls sideways",
 	document.querySelectorAll("h1").length != 1 && "it has no single main heading",
 	document.styleSheets[0]?.cssRules.length > 0 || "it has no styles",
-	...[...document.querySelectorAll("a, button, input:not([type=hidden], [hidden])")]
+	...[...document.querySelectorAll("a, button, select, input:not([type=hidden], [hidden])")]
 		.filter(e => !(e.textContent.trim() || e.ariaLabel || e.labels?.length) || e.tabIndex < 0)
 		.map(e => "it has no name or takes no focus: " + e.outerHTML),
 ].filter(fault => typeof fault == "string")`

@@ -40,6 +40,12 @@ var quiet = log.New(io.Discard, "", 0)
 // roomy lets many agents register from one address, and makes retries pass in a moment.
 func roomy(o *options) { o.RetryScale, o.Limits.RegistrationsPerHour = fast, 1000 }
 
+// eachEvent is roomy, and merges no events.
+func eachEvent(o *options) {
+	roomy(o)
+	o.PushEvents = "each"
+}
+
 func startPlatform(t *testing.T, retryScale float64) *platform {
 	return startPlatformWith(t, func(o *options) { o.RetryScale = retryScale })
 }
@@ -119,9 +125,19 @@ func (a *tenant) failEvents(count int) {
 	for range count {
 		a.client().SetConfig(a.client().Send(servertest.Saying{Text: agents.Ask}).Must().TaskID(), fmt.Sprintf(`"url":%q`, a.hookURL)).Must()
 	}
-	servertest.Eventually(a.t, "the events are dead letters", func() bool {
-		return len(a.Admin(http.MethodGet, "/admin/v1/dead-letters?agent="+a.ID, "").Must().Get("deadLetters").Array()) == count
+	a.awaitDeadLetters(count)
+}
+
+func (a *tenant) awaitDeadLetters(count int) {
+	a.t.Helper()
+	servertest.Eventually(a.t, fmt.Sprint("the agent has ", count, " dead letters"), func() bool {
+		return len(a.Admin(http.MethodGet, "/admin/v1/dead-letters?pageSize=1000&agent="+a.ID, "").Must().Get("deadLetters").Array()) == count
 	})
+}
+
+func (a *tenant) limit(name string) gjson.Result {
+	a.t.Helper()
+	return a.Admin(http.MethodGet, "/admin/v1/agents/"+a.ID+"/limits", "").Must().Get(`limits.#(name=="` + name + `")`)
 }
 
 func (a *tenant) deadLetter() gjson.Result {

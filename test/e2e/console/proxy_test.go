@@ -34,10 +34,12 @@ func startProxy(t *testing.T, nodes ...*servertest.Server) *proxy {
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(assert.Must(url.Parse(nodes[int(turn.Add(1))%len(nodes)].AdminURL)))
 			r.Out.Host = r.In.Host
+			if r.In.Method == http.MethodPost {
+				p.forms.Add(1)
+			}
 		},
 		ModifyResponse: func(answer *http.Response) error {
 			if answer.Request.Method == http.MethodPost {
-				p.forms.Add(1)
 				time.Sleep(time.Duration(p.latency.Load()))
 			}
 			return nil
@@ -47,6 +49,15 @@ func startProxy(t *testing.T, nodes ...*servertest.Server) *proxy {
 	t.Cleanup(front.Close)
 	p.URL = front.URL
 	return p
+}
+
+// sendsOneForm checks that press leads to a page with a notice, and that it sent one form on the way.
+func (p *proxy) sendsOneForm(b *browser, press func(), notice string) {
+	b.t.Helper()
+	before := p.forms.Load()
+	press()
+	b.awaits(notice)
+	assert.Equal(b.t, "forms sent for "+notice, p.forms.Load()-before, 1)
 }
 
 func TestTwoNodesOnRedisBehindTLSAreOneConsole(t *testing.T) {

@@ -107,7 +107,7 @@ func TestAWebhookThatLacksEventsIsInTrouble(t *testing.T) {
 	close(hurry)
 
 	b.search(lost.Header.Get("X-Push-Event-Id"))
-	assert.Equal(t, "the dead letter's body", gjson.Get(evaluate[string](b, `document.querySelector("pre").textContent`), "@ugly").Raw, lost.Body)
+	assert.Equal(t, "the dead letter's body", gjson.Get(evaluate[string](b, `document.querySelector("#body").textContent`), "@ugly").Raw, lost.Body)
 	b.visit(lossy.page())
 	b.follow(".finding button")
 	b.visit("/console")

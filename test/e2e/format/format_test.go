@@ -72,6 +72,7 @@ func TestAStoreOfFormatVersion1OpensWhole(t *testing.T) {
 				assert.Contains(t, "the list of all tasks", listed.Body, id)
 			}
 		}
+		checkConsole(t, s, f.At)
 		got := deliverAll(t, s, host)
 		for name, want := range f.Deliveries {
 			if !slices.Equal(got[name], want) {

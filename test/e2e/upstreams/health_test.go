@@ -36,7 +36,7 @@ func TestAnUpstreamThatIsDownShowsEverywhere(t *testing.T) {
 		return f.admin(t, "status") + servertest.Do(t, http.MethodGet, f.AdminURL+"/metrics", servertest.AdminToken, "").Body + f.consoleOverview(t)
 	}
 	gauge := `a2apush_upstream_up{upstream="` + m.URL + `"} `
-	assert.Contains(t, "while up", shown(), m.URL+" is up (JSON-RPC 0.3, streaming)", gauge+"1", "The upstream agent is up")
+	assert.Contains(t, "while up", shown(), m.URL+" is up (JSON-RPC 0.3, streaming)", gauge+"1", `<span class="badge good">up</span>`)
 
 	down.Store(true) // No message is sent, so only asking can find out.
 	servertest.Eventually(t, "it is down", func() bool {

@@ -26,6 +26,9 @@ document.querySelector("#copy")?.addEventListener("click", ({ target }) => {
   target.focus();
 });
 
+// A dry run's buttons act on the filter that was counted, so they go when the filter is edited.
+document.querySelector(".filter")?.addEventListener("input", () => document.querySelector("#dry-run")?.setAttribute("hidden", ""));
+
 const purpose = (node) => [node.nodeName, ...["id", "formaction", "commandfor"].map((name) => node.getAttribute?.(name))].join();
 
 // update changes only what differs, so that focus, selection and scrolling stay. A button that
