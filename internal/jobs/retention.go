@@ -118,7 +118,8 @@ func (s *Scheduler) removeStep(ctx context.Context, owner, name string, most int
 	err = s.db.Update(ctx, owner, func(tx *db.Tx) error {
 		tx.AllowWhenFull()
 		step := s.retirers[kind]
-		if done = step == nil || step(tx, id, most); done {
+		done = step == nil || step(tx, id, most)
+		if done {
 			tx.Remove(retiredPrefix + name)
 		}
 		if step == nil {

@@ -76,7 +76,8 @@ func (l *Limiter) AdmitTask(agentID string, own Overrides, countOpen func() (int
 	open, err := countOpen()
 	if err == nil {
 		l.NoteUse(agentID, OpenTasks, open, limit)
-		if open += starting; open > limit {
+		open += starting
+		if open > limit {
 			err = &Error{What: fmt.Sprintf("%d unfinished tasks for one agent %s", limit, own.source(OpenTasks))}
 		}
 	}
