@@ -80,7 +80,8 @@ func (c *deliveriesCommand) printUndelivered(ctx context.Context, o operator, ag
 		webhooks = append(webhooks, detail.Webhook)
 	case c.Task != "":
 		var detail admin.TaskDetail
-		if detail, err = client.Get[admin.TaskDetail](ctx, o.Client, client.AdminPath("tasks", admin.Unquoted(c.Task))); err == nil && len(detail.Webhooks) == 0 {
+		detail, err = client.Get[admin.TaskDetail](ctx, o.Client, client.AdminPath("tasks", admin.Unquoted(c.Task)))
+		if err == nil && len(detail.Webhooks) == 0 {
 			say("The task has no webhook.")
 		}
 		webhooks = detail.Webhooks

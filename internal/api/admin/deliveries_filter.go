@@ -47,7 +47,8 @@ func (s *Service) selection(ctx context.Context, filter Filter) (selected delive
 	if selected.Since, err = s.parseTime("since", filter.Since); err != nil {
 		return selected, err
 	}
-	if selected.Until, err = s.parseTime("until", filter.Until); err == nil && !selected.Until.IsZero() && selected.Until.Before(selected.Since) {
+	selected.Until, err = s.parseTime("until", filter.Until)
+	if err == nil && !selected.Until.IsZero() && selected.Until.Before(selected.Since) {
 		err = apierr.Invalid("until", "is before since")
 	}
 	return selected, err

@@ -81,10 +81,11 @@ func (s *Service) inBulk(ctx context.Context, bulk Bulk, act func(context.Contex
 	if asked.Selection, err = s.selection(ctx, bulk.Filter); err != nil {
 		return tally, err
 	}
-	var ok bool
-	if asked.Host, ok = delivery.ParseHost(bulk.Host); !ok {
+	host, ok := delivery.ParseHost(bulk.Host)
+	if !ok {
 		return tally, apierr.Invalid("host", "must be a host name or address, with or without a port")
 	}
+	asked.Host = host
 	if bulk.Progress != nil {
 		asked.Progress = func(done, total int) { bulk.Progress(Progress{done, total}) }
 	}
