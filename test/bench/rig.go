@@ -131,9 +131,10 @@ func (r *rig) start(ctx context.Context, s scenario, options Options) (err error
 	}
 	if s.form == binary {
 		var path string
-		if path, err = r.limited(options.Binary, s.descriptors); err == nil {
-			err = r.startBinary(ctx, path, s.flags)
+		if path, err = r.limited(options.Binary, s.descriptors); err != nil {
+			return err
 		}
+		err = r.startBinary(ctx, path, s.flags)
 	} else {
 		err = r.startOurs(ctx, 0)
 	}
