@@ -91,6 +91,8 @@ func newTransport() *http.Transport {
 		ForceAttemptHTTP2:   true,
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 		MaxIdleConnsPerHost: min(256, shares.Descriptors()/16),
+		// Each quiet task holds a connection. Larger reads and writes go around the buffers.
+		ReadBufferSize: 2 << 10, WriteBufferSize: 2 << 10,
 		// Node and Uvicorn close an idle connection after five seconds. A message written at
 		// that moment would have an unknown outcome.
 		IdleConnTimeout: 4 * time.Second,

@@ -115,6 +115,7 @@ func (n *Node) Run(ctx context.Context) error {
 		servers = append(servers, grpc)
 		serving.Go(func() error { return serveLimited(grpc, n.GRPC, 8) })
 	}
+	go shrinkWhenQuiet(ctx)
 	n.Server.Run(ctx)
 
 	var draining sync.WaitGroup
