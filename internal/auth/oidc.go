@@ -2,6 +2,8 @@ package auth
 
 import (
 	"cmp"
+	"context"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -15,10 +17,12 @@ import (
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 	"github.com/coreos/go-oidc/v3/oidc"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/a2apush/a2apush/internal/apierr"
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/httpapi"
+	"github.com/a2apush/a2apush/internal/limits"
 )
 
 // asymmetric leaves out "none" and the HMACs, for which a public key would serve as the secret.
@@ -41,6 +45,16 @@ type OIDC struct {
 	options  OIDCOptions
 	keys     *issuerKeys
 	verifier *oidc.IDTokenVerifier
+	// accepted is by the token's hash. A caller sends one token many times, and checking it costs
+	// more than a small request does.
+	accepted *lru.Cache[[sha256.Size]byte, acceptance]
+}
+
+// acceptance holds until its token expires, or the issuer's keys are read again.
+type acceptance struct {
+	agentID, name string
+	expires       time.Time
+	keys          *fetchedKeys
 }
 
 // NewOIDC checks the options. It does not contact the issuer, so a server can start while that is down.
@@ -56,7 +70,10 @@ func NewOIDC(options OIDCOptions) (*OIDC, error) {
 	keys := &issuerKeys{options: options}
 	// The issuer is compared in Authenticate, where a trailing slash makes no difference.
 	config := &oidc.Config{ClientID: options.Audience, SupportedSigningAlgs: asymmetric, SkipIssuerCheck: true, Now: options.Now}
-	return &OIDC{options: options, keys: keys, verifier: oidc.NewVerifier(options.Issuer, keys, config)}, nil
+	return &OIDC{
+		options: options, keys: keys, verifier: oidc.NewVerifier(options.Issuer, keys, config),
+		accepted: limits.NewCache[[sha256.Size]byte, acceptance](10_000),
+	}, nil
 }
 
 // Scheme describes the authenticator on a card.
@@ -67,29 +84,43 @@ func (o *OIDC) Scheme() sdk.SecurityScheme {
 // Authenticate implements [Authenticator]. It leaves a JWT from another issuer to the next one.
 func (o *OIDC) Authenticate(r *http.Request) (Caller, error) {
 	token := httpapi.BearerToken(r)
+	hash := sha256.Sum256([]byte(token))
+	known, ok := o.accepted.Get(hash)
+	if !ok || o.keys.load(r.Context()) != nil || known.keys != o.keys.known.Load() || !o.options.Now().Before(known.expires) {
+		var err error
+		if known, err = o.verify(r.Context(), token); err != nil {
+			return Caller{}, err
+		}
+		o.accepted.Add(hash, known)
+	}
+	return Caller{AgentID: known.agentID, Name: known.name, User: a2asrv.NewAuthenticatedUser(known.name, nil)}, nil
+}
+
+func (o *OIDC) verify(ctx context.Context, token string) (acceptance, error) {
 	claims := UnverifiedClaims(token)
 	if strings.TrimRight(claims.Text("iss"), "/") != o.options.Issuer {
-		return Caller{}, ErrNoCredential
+		return acceptance{}, ErrNoCredential
 	}
-	if err := o.keys.load(r.Context()); err != nil {
-		return Caller{}, apierr.Unavailable("the token cannot be checked, because its issuer does not answer")
+	if err := o.keys.load(ctx); err != nil {
+		return acceptance{}, apierr.Unavailable("the token cannot be checked, because its issuer does not answer")
 	}
-	_, err := o.verifier.Verify(r.Context(), token)
+	keys := o.keys.known.Load()
+	verified, err := o.verifier.Verify(ctx, token)
 	if _, expired := errors.AsType[*oidc.TokenExpiredError](err); expired {
-		return Caller{}, apierr.Unauthenticated("the token has expired")
+		return acceptance{}, apierr.Unauthenticated("the token has expired")
 	} else if err != nil {
 		o.options.Logger.Debug("refused a JWT", "error", err)
-		return Caller{}, apierr.Unauthenticated("the token's signature, audience or time is not valid")
+		return acceptance{}, apierr.Unauthenticated("the token's signature, audience or time is not valid")
 	}
 	name := claims.Text(o.options.Claim)
 	if name == "" {
-		return Caller{}, apierr.Unauthenticated(fmt.Sprintf("the token has no %s claim", o.options.Claim))
+		return acceptance{}, apierr.Unauthenticated(fmt.Sprintf("the token has no %s claim", o.options.Claim))
 	}
 	if o.options.Claim == "email" && claims.Text("email_verified") == "false" {
-		return Caller{}, apierr.Unauthenticated("the token's email has not been verified")
+		return acceptance{}, apierr.Unauthenticated("the token's email has not been verified")
 	}
 	id := db.AgentIDFor(strings.Join([]string{"oidc", o.options.Issuer, o.options.Claim, name}, "\x00"))
-	return Caller{AgentID: id, Name: name, User: a2asrv.NewAuthenticatedUser(name, nil)}, nil
+	return acceptance{id, name, verified.Expiry, keys}, nil
 }
 
 // Claims are the members of a JWT's payload.

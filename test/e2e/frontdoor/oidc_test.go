@@ -55,6 +55,18 @@ func TestBadJWTsAreRefusedAndStoreNothing(t *testing.T) {
 	assert.Equal(t, "a good one", statusFor(server, id.token("ada", claims{"aud": []string{"others", audience}})), http.StatusOK)
 }
 
+func TestAJWTThatWasAcceptedStillExpires(t *testing.T) {
+	t.Parallel()
+	id := startIssuer(t)
+	server := start(t, a2apush.Options{Callers: id.callers("oidc")})
+	token := id.token("ada", claims{"exp": time.Now().Add(2 * time.Minute).Unix()})
+	for range 2 {
+		assert.Equal(t, "in time", statusFor(server, token), http.StatusOK)
+	}
+	server.Clock.Advance(2 * time.Minute)
+	assert.Equal(t, "too late", statusFor(server, token), http.StatusUnauthorized)
+}
+
 func TestAnIssuerThatIsDownFailsClosedAndCachedKeysServe(t *testing.T) {
 	t.Parallel()
 	id := startIssuer(t)
