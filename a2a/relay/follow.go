@@ -110,7 +110,7 @@ func (in *invocation) follow() error {
 			subscription.open(in)
 		}
 		if in.phase != ended {
-			subscription.wait(in.ctx, time.Since(in.lastActivity())/4)
+			subscription.wait(in.ctx, time.Since(in.lastActivity())/4, in.quietCheck())
 		}
 	}
 	return nil

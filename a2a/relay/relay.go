@@ -13,6 +13,7 @@ import (
 	"iter"
 	"log/slog"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
@@ -50,6 +51,8 @@ type Options struct {
 type Relay struct {
 	upstream  *upstream
 	discovery *discovery
+	// invocations counts those under way.
+	invocations atomic.Int64
 }
 
 var (
@@ -106,6 +109,8 @@ func (r *Relay) Cancel(ctx context.Context, task *a2asrv.ExecutorContext) iter.S
 
 func (r *Relay) events(ctx context.Context, task *a2asrv.ExecutorContext, job func(*invocation) error) iter.Seq2[sdk.Event, error] {
 	return func(yield func(sdk.Event, error) bool) {
+		r.invocations.Add(1)
+		defer r.invocations.Add(-1)
 		in, err := newInvocation(ctx, r, task, yield)
 		if err == nil {
 			err = job(in)

@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	// streamCheck is how long an open stream may be silent before the task is read anyway.
-	streamCheck = 30 * time.Second
 	// closeGrace is how long a stream may stay open after its last event before that is believed.
 	closeGrace = time.Second
 	// repeatGrace is how long it may go on with events that add nothing.
@@ -114,7 +112,7 @@ func (in *invocation) nextInStream(stream *feed) answer {
 	}
 	switch {
 	case !r.closing():
-		return stream.next(in.ctx, streamCheck)
+		return stream.next(in.ctx, in.quietCheck())
 	case r.waited >= repeatGrace:
 		return answer{err: errSilent}
 	}
@@ -124,7 +122,7 @@ func (in *invocation) nextInStream(stream *feed) answer {
 	if errors.Is(next.err, errSilent) && !r.settled && r.failure == nil {
 		// Some agents mark events as final that are not. With no task to read, the stream is all there is.
 		if _, err := in.getTask(); err != nil {
-			return stream.next(in.ctx, streamCheck)
+			return stream.next(in.ctx, in.quietCheck())
 		}
 	}
 	return next

@@ -34,8 +34,9 @@ func (s *subscription) close() {
 	}
 }
 
-// wait returns after pause, or soon after the stream tells of a change.
-func (s *subscription) wait(ctx context.Context, pause time.Duration) {
+// wait returns after pause, or soon after the stream tells of a change. With a stream, a long pause
+// is cut to check.
+func (s *subscription) wait(ctx context.Context, pause, check time.Duration) {
 	began, news := time.Now(), false
 	timer := time.NewTimer(streamCheck)
 	defer timer.Stop()
@@ -43,7 +44,7 @@ func (s *subscription) wait(ctx context.Context, pause time.Duration) {
 		var answers <-chan answer
 		longest := longestPoll
 		if s.stream != nil {
-			answers, longest = s.stream.answers, streamCheck
+			answers, longest = s.stream.answers, check
 		}
 		if news {
 			longest = shortestPoll

@@ -131,7 +131,7 @@ func TestALostClaimLeavesTheTaskWaiting(t *testing.T) {
 			}
 		})
 		id := client.Send(servertest.Saying{Text: "go"}).TaskID()
-		backend.spoil.Store(2)
+		backend.spoil.Store(backend.commits.Load() + 1)
 		if answer := client.Send(servertest.Saying{Text: "lost", TaskID: id}); answer.Status != http.StatusServiceUnavailable {
 			t.Fatalf("got %d %s", answer.Status, answer.Body)
 		}

@@ -42,11 +42,13 @@ type keeper struct {
 
 func (j Job) keptName(keeper string) string { return keptPrefix + keeper + " " + j.text() }
 
-// keptPause is how long a long lease waits for its next renewal.
+// keptPause is how long a long lease waits for its next renewal. It varies, so that jobs that began
+// together are not renewed together.
 func (s *Scheduler) keptPause() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return min(max(time.Duration(len(s.held))*time.Second/keptRenewalsPerSecond, renewEvery), keptTerm*2/3)
+	mean := time.Duration(len(s.held)) * time.Second / keptRenewalsPerSecond
+	return max(rand.N(min(2*mean, keptTerm*4/5)+1), renewEvery)
 }
 
 // join adds a lease to the keeper of its partition, which it makes if there is none.

@@ -9,18 +9,14 @@ import (
 	"github.com/a2apush/a2apush/test/bench/subject"
 )
 
-const (
-	taskKiB = "kib_per_task"
-	// settleWithin is how long the work that follows the making of the tasks may stay out of the figures.
-	settleWithin = 3 * time.Second
-)
+const taskKiB = "kib_per_task"
 
 // idleScenario is open tasks with webhooks that do nothing. Its count is milliseconds.
 func idleScenario(size Size, form form) scenario {
 	tasks := size.pick(10_000, 1000, 2)
 	s := scenario{
 		name: "idle", variant: "library", form: form, upstreamStore: subject.Lean, tasks: tasks,
-		workload: idling(tasks), count: size.pick(3000, 500, 10), afterwards: waking(tasks),
+		workload: idling(tasks, time.Duration(size.pick(10_000, 500, 10))*time.Millisecond), count: size.pick(5000, 500, 10), afterwards: waking(tasks),
 	}
 	if size != Full {
 		s.scaled = "fewer tasks, which share the server's fixed costs, and shorter runs"
@@ -35,16 +31,17 @@ func idleScenario(size Size, form form) scenario {
 	return s
 }
 
-func idling(tasks int) workload {
+// idling leaves out the first moments after the tasks are made, when they are not quiet yet.
+func idling(tasks int, settle time.Duration) workload {
 	return func(ctx context.Context, r *rig) (run, error) {
 		empty, webhook := r.memory().resident, r.newWebhooks(sink.Each, tasks)
 		_, err := r.client.Run(ctx, load.Plan{Count: tasks}, func(i int) load.Request { return r.begin(subject.Stream, webhook(i)) })
 		if err != nil {
 			return nil, err
 		}
-		settling, cancel := context.WithTimeout(ctx, settleWithin)
-		defer cancel()
-		_ = r.rest(settling, restSteps) // a server that idles badly never comes to rest, which the figures then show
+		if err := pause(ctx, settle); err != nil {
+			return nil, err
+		}
 		since := time.Now()
 		before, err := r.usage(ctx)
 		// A run reaches back to the end of the last, since the server also idles during the others' turns.
