@@ -19,7 +19,7 @@ const (
 	// decoded, in the log, in the commit and on its way to an agent, and twice for as long as its task runs.
 	copiesArriving, copiesOfBody, copiesLasting = 2, 6, 2
 
-	bodyPiece = 256 << 10
+	tinyBody, bodyPiece = 4 << 10, 256 << 10
 )
 
 var errAnonymousBody = tooLarge(fmt.Sprintf("a request without an approved credential may have %d bytes, whatever --max-body says", limits.SmallWork))
@@ -34,11 +34,17 @@ func (x *exchange) receive() error {
 	if x.r.ContentLength > limit {
 		return errTooLarge(limit, flag)
 	}
+	if x.r.ContentLength > tinyBody || x.r.ContentLength < 0 {
+		_ = x.authenticate() // It fails again for the call. Once it succeeds, the body no longer counts among strangers'.
+	}
 	if x.r.ContentLength <= limits.SmallWork {
 		small := min(limit, limits.SmallWork)
 		if _, err := x.body.ReadFrom(io.LimitReader(x.r.Body, small+1)); err != nil {
 			return errUnreadable
-		} else if int64(x.body.Len()) <= small {
+		} else if size := int64(x.body.Len()); size <= small {
+			if x.caller != nil {
+				x.caller.RequestBytes = size
+			}
 			return nil
 		}
 	}

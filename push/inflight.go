@@ -68,7 +68,7 @@ func lanesOf(to *recipient, c class) lanes {
 // acquire counts a request, unless it is past a limit. It never waits: a webhook past a limit is
 // deferred, so it holds no memory meanwhile. sockets is how many connections the node may have.
 func (f *inFlight) acquire(in lanes, sockets int) bool {
-	capacity := min(sockets, int(limits.MachineMemory()/requestBytes))
+	capacity := min(sockets, int(shares.Memory()/requestBytes))
 	limit := inFlightLimits[in.node.class]
 
 	f.mu.Lock()

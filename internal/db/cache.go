@@ -5,13 +5,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/a2apush/a2apush/internal/shares"
 	"github.com/a2apush/a2apush/store"
 )
 
-const (
-	cacheGeneration = 12 << 20 // the cache holds two generations
-	cacheEntryCost  = 200
-)
+const cacheEntryCost = 200
+
+// The cache holds two generations.
+var cacheGeneration = shares.Scaled(12 << 20)
 
 // partition is a node's working state for one partition.
 //

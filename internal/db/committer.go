@@ -146,7 +146,7 @@ func (db *DB) commitBatch(groups []*group) int {
 		g := groups[i]
 		if err == nil {
 			g.outcome.applied.Store(true)
-			if g.bytes > cacheGeneration/4 {
+			if int64(g.bytes) > cacheGeneration/4 {
 				db.forgetGroup(g) // Its records may be slices of one large buffer, which any of them would keep.
 			}
 			for _, topic := range g.Hints {

@@ -1,5 +1,7 @@
 package embedded
 
+import "github.com/a2apush/a2apush/internal/shares"
+
 const (
 	generationBytes = 6 << 20
 	largestCached   = 32 << 10
@@ -28,7 +30,7 @@ func (c *cache) put(at address, content cell) {
 		delete(c.old, at)
 		return
 	}
-	if c.young == nil || c.youngBytes > generationBytes {
+	if c.young == nil || int64(c.youngBytes) > shares.Scaled(generationBytes) {
 		c.young, c.old, c.youngBytes = make(map[address]cell, len(c.young)), c.young, 0
 	}
 	if previous, ok := c.young[at]; ok {

@@ -41,7 +41,7 @@ func (s *Store) commit(ctx context.Context, batch []store.Commit, results []erro
 	if err := s.takeTurn(ctx); err != nil {
 		return err
 	}
-	s.draft = draft{batch: s.db.NewBatch(), cells: make(map[address]cell, 2*len(batch)), key: s.draft.key}
+	s.draft = draft{batch: s.newBatch(batch), cells: make(map[address]cell, 2*len(batch)), key: s.draft.key}
 	if err := s.compose(batch, results); err != nil || s.draft.batch.Empty() {
 		s.endDraft()
 		return err
@@ -58,6 +58,21 @@ func (s *Store) commit(ctx context.Context, batch []store.Commit, results []erro
 	case <-time.After(diskTimeout):
 		return errSlow
 	}
+}
+
+// newBatch makes room for large commits at once. A batch that grows leaves as much again in garbage.
+func (s *Store) newBatch(commits []store.Commit) *pebble.Batch {
+	const perWrite = 200
+	size := 0
+	for i := range commits {
+		for j := range commits[i].Writes {
+			size += perWrite + len(commits[i].Writes[j].Value)
+		}
+	}
+	if size < memTableBytes/16 {
+		return s.db.NewBatch()
+	}
+	return s.db.NewBatch(pebble.WithInitialSizeBytes(size + size/64))
 }
 
 func (s *Store) endDraft() {

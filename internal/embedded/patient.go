@@ -86,6 +86,8 @@ func (p *patientFS) Rename(oldName, newName string) error {
 
 func (p *patientFS) Unwrap() vfs.FS { return p.FS }
 
+const keptUnsynced = 4 << 20
+
 // patientFile is a file of a patientFS. It must be written in order from its start, as logs are.
 type patientFile struct {
 	vfs.File
@@ -95,6 +97,11 @@ type patientFile struct {
 }
 
 func (f *patientFile) Write(data []byte) (int, error) {
+	if len(f.unsynced)+len(data) > keptUnsynced { // Syncing early spares a large commit one more copy in memory.
+		if err := f.SyncData(); err != nil {
+			return 0, err
+		}
+	}
 	f.unsynced = append(f.unsynced, data...)
 	done := 0
 	err := f.disk.persist(func() error {

@@ -106,10 +106,12 @@ func (r *run) store(tx *db.Tx, task *tasklog.Task, c *change) error {
 }
 
 // hold stores a task whose executor has yielded nothing yet, with the caller's message in its head.
-func (r *run) hold(tx *db.Tx, task *tasklog.Task, c *change) (err error) {
-	if task.Execution.Opening, err = wire.V1.AppendMessage(nil, r.execCtx.Message); err != nil {
+func (r *run) hold(tx *db.Tx, task *tasklog.Task, c *change) error {
+	message, err := wire.V1.AppendMessage(nil, r.execCtx.Message)
+	if err != nil {
 		return err
 	}
+	task.SetOpening(tx, message)
 	return r.storeAndLease(tx, task, c)
 }
 
@@ -145,6 +147,7 @@ func (r *run) withdraw(tx *db.Tx, task *tasklog.Task, c *change) error {
 	}
 	tx.Notify(tasklog.Topic(task.ID))
 	if r.origin == newTask {
+		task.SetOpening(tx, nil)
 		task.Remove(tx)
 	} else {
 		task.Execution.Running, task.Execution.Opening = r.origin == displacement, nil

@@ -66,7 +66,7 @@ func (r *run) claimOrphan(tx *db.Tx) (*tasklog.Task, error) {
 	r.scheduleExpiry(tx)
 	tx.Notify(stopTopic(task.ID)) // the other node may only have been stalled
 	tx.Notify(tasklog.Topic(task.ID))
-	waiting := task.Execution.Opening
+	waiting := task.Opening(tx)
 	r.own(task)
 	if waiting == nil {
 		task.Save(tx)

@@ -71,6 +71,7 @@ func (c *Conns) Accept() (net.Conn, error) {
 		}
 	}
 	added := &conn{Conn: accepted, conns: c, since: time.Now()}
+	strangers.add(added)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	added.moveTo(&c.unproven)
@@ -119,6 +120,7 @@ func (c *conn) moveTo(queue *list.List) {
 }
 
 func (c *conn) Close() error {
+	strangers.remove(c)
 	c.conns.mu.Lock()
 	if !c.closed {
 		c.closed = true
@@ -144,10 +146,14 @@ func (c *Conns) Watch(server *http.Server) {
 		}
 		return served.(*conn)
 	}
+	server.Handler = weighRequests(server.Handler)
 	server.ConnContext = func(ctx context.Context, served net.Conn) context.Context {
 		return context.WithValue(ctx, connKey{}, ours(served))
 	}
 	server.ConnState = func(served net.Conn, state http.ConnState) {
+		if known := ours(served); state == http.StateIdle && !known.proven.Load() {
+			strangers.idle(known)
+		}
 		known := ours(served)
 		answered := state == http.StateIdle && !known.proven.Load() && !mayBeHTTP2(server, served)
 		c.mu.Lock()
@@ -178,6 +184,7 @@ func mayBeHTTP2(server *http.Server, served net.Conn) bool {
 // Prove notes that a credential was accepted on the connection of a request's context.
 func Prove(ctx context.Context) {
 	if known, ok := ctx.Value(connKey{}).(*conn); ok && !known.proven.Swap(true) {
+		strangers.remove(known)
 		known.conns.mu.Lock()
 		defer known.conns.mu.Unlock()
 		known.moveTo(nil)

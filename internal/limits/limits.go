@@ -10,6 +10,8 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/a2apush/a2apush/internal/shares"
 )
 
 // Error refuses work that is past a limit. Its text is meant for the caller.
@@ -41,7 +43,7 @@ func (c Config) OrDefaults() Config {
 	return Config{
 		BodyBytes:            cmp.Or(c.BodyBytes, 32<<20),
 		EventBytes:           cmp.Or(c.EventBytes, max(DefaultEventBytes, c.BodyBytes)),
-		MemoryBytes:          cmp.Or(c.MemoryBytes, MachineMemory()/2),
+		MemoryBytes:          cmp.Or(c.MemoryBytes, shares.Memory()/2),
 		RequestsPerSecond:    cmp.Or(c.RequestsPerSecond, 50_000),
 		RegistrationsPerHour: cmp.Or(c.RegistrationsPerHour, 60),
 		OpenTasks:            cmp.Or(c.OpenTasks, 100_000),

@@ -186,10 +186,11 @@ func lines(ctx context.Context, database *db.DB, taskID string, after, through P
 				}
 				next, size = s.number+1, size+uint64(len(s.text))
 				if isMarker(record) {
-					break // The records after it may be its pieces.
+					count = 0 // The next may be a marker too, and is read by itself.
+					break     // The records after this one may be its pieces.
 				}
 			}
-			count = min(count*readBytes/size+1, count*4, longestRead)
+			count = max(min(count*readBytes/size+1, count*4, longestRead), 1)
 		}
 	}
 }

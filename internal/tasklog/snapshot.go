@@ -12,6 +12,7 @@ import (
 	"github.com/a2apush/a2apush/internal/apierr"
 	"github.com/a2apush/a2apush/internal/auth"
 	"github.com/a2apush/a2apush/internal/db"
+	"github.com/a2apush/a2apush/internal/limits"
 	"github.com/a2apush/a2apush/internal/wire"
 )
 
@@ -77,7 +78,7 @@ func snapshotAt(ctx context.Context, database *db.DB, taskID string, at Position
 		}
 		s.head = cmp.Or(head, s.head)
 	}
-	return s, s.fold(&outline{ctx: ctx, database: database, caller: sink}, 4*readBytes)
+	return s, s.fold(&outline{ctx: ctx, database: database, caller: sink}, int(min(4*readBytes, limits.Room(ctx)/8)))
 }
 
 func goneAsNotFound(err error) error {

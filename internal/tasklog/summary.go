@@ -6,6 +6,7 @@ import (
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2apush/a2apush/internal/limits"
 	"github.com/a2apush/a2apush/internal/wire"
 )
 
@@ -105,6 +106,10 @@ func (s *summary) encode(task *sdk.Task, touched sections) (err error) {
 		if empty {
 			return
 		}
+		if large(section, task) { // Encoding it would only show the same.
+			s.Spilled |= section
+			return
+		}
 		*into, err = Encoded(appendTo)
 		if len(*into) > sectionBytes {
 			*into = nil
@@ -122,4 +127,20 @@ func (s *summary) encode(task *sdk.Task, touched sections) (err error) {
 		s.History, s.Spilled = nil, s.Spilled|historySection
 	}
 	return err
+}
+
+// large reports whether a section is plainly too large for the head.
+func large(section sections, task *sdk.Task) bool {
+	var part sdk.Task
+	switch section {
+	case statusSection:
+		part.Status = task.Status
+	case metadataSection:
+		part.Metadata = task.Metadata
+	case historySection:
+		part.History = task.History
+	case artifactsSection:
+		part.Artifacts = task.Artifacts
+	}
+	return wire.Size(&part) > limits.SmallWork
 }

@@ -50,6 +50,8 @@ type Task struct {
 
 	// Stored is when its last event was, by our clock, in Unix milliseconds. Format 1 has none.
 	Stored int64 `cbor:"20,keyasint,omitempty"`
+	// OpeningPieces counts the records that hold a large [Execution.Opening].
+	OpeningPieces int `cbor:"30,keyasint,omitempty"`
 	// LastLarge is the last segment that is not small.
 	LastLarge uint64 `cbor:"21,keyasint,omitempty"`
 	// Founder is set, before the first event, if this server made the context's id for this task.
@@ -150,7 +152,10 @@ func (t *Task) AppendEntries(tx *db.Tx, entries []Entry) error {
 }
 
 // Save stores the head.
-func (t *Task) Save(tx *db.Tx) { Heads.Put(tx, t.ID, t) }
+func (t *Task) Save(tx *db.Tx) {
+	t.dropOpening(tx)
+	Heads.Put(tx, t.ID, t)
+}
 
 // Topic is notified when a task changes.
 func Topic(id string) string { return "task:" + id }

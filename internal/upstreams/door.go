@@ -47,7 +47,7 @@ type door struct {
 	unproven, queue   *semaphore.Weighted
 }
 
-var errBusy = &limits.Error{What: "new credentials being checked at once", RetryAfter: time.Second}
+var errBusy = &limits.Error{What: "64 new credentials being checked at once", RetryAfter: time.Second}
 
 // verdict is what the upstream made of a credential.
 type verdict struct {

@@ -18,7 +18,11 @@ import (
 	"github.com/a2apush/a2apush/internal/limits"
 )
 
-const maxHeaderBytes = 64 << 10
+const (
+	maxHeaderBytes = 64 << 10
+	// maxFrameBytes is the least that HTTP/2 allows. A frame's buffer is allocated for its declared length.
+	maxFrameBytes = 16 << 10
+)
 
 // Endpoint is where to listen, and with which certificate if any.
 type Endpoint struct{ Address, CertFile, KeyFile string }
@@ -131,6 +135,7 @@ func (n *Node) httpServer(handler http.Handler, secure *tls.Config) *http.Server
 	return &http.Server{
 		Handler: handler, TLSConfig: secure, MaxHeaderBytes: maxHeaderBytes,
 		ReadHeaderTimeout: timeouts.Header, ReadTimeout: timeouts.Read, IdleTimeout: timeouts.Idle,
+		HTTP2:    &http.HTTP2Config{MaxReadFrameSize: maxFrameBytes},
 		ErrorLog: slog.NewLogLogger(n.config.Options.Logger.Handler(), slog.LevelWarn),
 	}
 }

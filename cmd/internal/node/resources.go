@@ -13,7 +13,7 @@ import (
 // operator has set GOMEMLIMIT. The rest is for the store's caches, which Go does not count.
 func limitMemory() {
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(limits.MachineMemory() / 10 * limits.HeapTenths)
+		debug.SetMemoryLimit(shares.Memory() / 10 * shares.HeapTenths)
 	}
 }
 

@@ -3,7 +3,6 @@ package limits
 import (
 	"context"
 	"flag"
-	"fmt"
 	"io"
 	"iter"
 	"net/http"
@@ -23,7 +22,6 @@ import (
 
 	"github.com/a2apush/a2apush"
 	"github.com/a2apush/a2apush/test/faults"
-	"github.com/a2apush/a2apush/test/kit/assert"
 	"github.com/a2apush/a2apush/test/kit/binarytest"
 	"github.com/a2apush/a2apush/test/kit/redistest"
 	"github.com/a2apush/a2apush/test/kit/servertest"
@@ -149,20 +147,20 @@ func measureBacklog(t *testing.T, b, empty *backlog) {
 	servertest.Eventually(t, "just those events wait", func() bool {
 		return b.Admin(t, http.MethodGet, "/admin/v1/overview", "").Must().Get("waiting").Int() == total
 	})
-	t.Logf("%d events wait on %d webhooks after %v; peak memory %d MiB", total, webhooks, time.Since(began).Round(time.Second), b.peakMiB())
+	t.Logf("%d events wait on %d webhooks after %v; peak memory %d MiB", total, webhooks, time.Since(began).Round(time.Second), peakMiB(t, b.PID()))
 	medians := latencies(empty, b)
 	t.Logf("a healthy webhook's median time from message to last push: %v on an empty server, %v with the backlog", medians[0], medians[1])
 	if total >= timedFrom && medians[1] > 2*medians[0] {
 		t.Error("the backlog slows a healthy webhook")
 	}
 
-	if peak := b.peakMiB(); peak >= waitingMiB {
+	if peak := peakMiB(t, b.PID()); peak >= waitingMiB {
 		t.Errorf("the server took %d MiB while the events waited", peak)
 	}
 
 	began = time.Now()
 	b.revive(total)
-	peak := b.peakMiB()
+	peak := peakMiB(t, b.PID())
 	t.Logf("delivered them in %v; peak memory %d MiB", time.Since(began).Round(time.Second), peak)
 	if peak >= catchingUpMiB {
 		t.Errorf("the server should stay under %d MiB", catchingUpMiB)
@@ -228,13 +226,4 @@ func (b *backlog) revive(total int64) {
 			b.t.Fatalf("only %d of %d events arrived", seen, total)
 		}
 	}
-}
-
-func (b *backlog) peakMiB() (peak int) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", b.PID()))
-	assert.NoError(b.t, err)
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	_, err = fmt.Sscan(rest, &peak)
-	assert.NoError(b.t, err)
-	return peak >> 10
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/a2apush/a2apush/internal/auth"
 	"github.com/a2apush/a2apush/internal/httpapi"
+	"github.com/a2apush/a2apush/internal/limits"
 	"github.com/a2apush/a2apush/internal/platform/registry"
 )
 
@@ -23,7 +24,7 @@ func (b *Box) Routes(router httpapi.Router) {
 }
 
 func (b *Box) serve(w http.ResponseWriter, r *http.Request, caller *auth.Caller, name string, status int) error {
-	arguments, err := httpapi.Body(w, r, httpapi.MaxBody)
+	arguments, err := httpapi.Body(w, r, limits.SmallWork)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/a2apush/a2apush/internal/apierr"
 	"github.com/a2apush/a2apush/internal/auth"
 	"github.com/a2apush/a2apush/internal/httpapi"
+	"github.com/a2apush/a2apush/internal/limits"
 )
 
 const mcpInstructions = "Call register_agent once, and keep its token. Send that as Authorization: Bearer TOKEN with every " +
@@ -43,7 +44,7 @@ func (b *Box) MCP(version string, logger *slog.Logger) httpapi.Handler {
 		})
 	}
 	transport := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
-		Stateless: true, JSONResponse: true, MaxRequestBodyBytes: httpapi.MaxBody,
+		Stateless: true, JSONResponse: true, MaxRequestBodyBytes: limits.SmallWork,
 		// That check would refuse all that a reverse proxy on this host forwards. It guards servers
 		// that trust local callers, and this one trusts only tokens.
 		DisableLocalhostProtection: true,
