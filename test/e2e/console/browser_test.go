@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/animation"
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/network"
@@ -36,6 +37,13 @@ var chromium struct {
 	ctx  context.Context
 	err  error
 	stop func()
+	// idle holds the tabs of tests that have passed. Opening one costs more than most tests do.
+	idle chan tab
+}
+
+type tab struct {
+	ctx   context.Context
+	close func()
 }
 
 func TestMain(m *testing.M) {
@@ -52,13 +60,13 @@ func startChromium(program string) {
 		// Chromium would otherwise start processes that no test uses, for each window and each page.
 		chromedp.Flag("disable-features", "WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton,PreloadTopChromeWebUI,SpareRendererForSitePerProcess,RenderDocument"),
 	}
-	for _, flag := range strings.Fields("headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync") {
+	for _, flag := range strings.Fields("headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync disable-site-isolation-trials") {
 		options = append(options, chromedp.Flag(flag, true))
 	}
 	allocator, release := chromedp.NewExecAllocator(context.Background(), options...) // It makes and removes a fresh user data folder.
 	ctx, cancel := chromedp.NewContext(allocator)
 	chromium.ctx, chromium.stop = ctx, func() { cancel(); release() }
-	chromium.err = chromedp.Do(ctx)
+	chromium.idle, chromium.err = make(chan tab, 64), chromedp.Do(ctx)
 }
 
 // openBrowser opens a tab that has cookies of its own.
@@ -69,25 +77,55 @@ func openBrowser(t *testing.T, base string) *browser {
 	if chromium.err != nil {
 		t.Fatal(chromium.err)
 	}
-	return openTab(t, base, chromium.ctx, chromedp.WithNewBrowserContext(), chromedp.WithNewWindow(true))
+	var own tab
+	select {
+	case own = <-chromium.idle:
+	default:
+		own = openTab(t, chromium.ctx, chromedp.WithNewBrowserContext(), chromedp.WithNewWindow(true))
+	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			own.close()
+			return
+		}
+		(&browser{t, own.ctx, ""}).reset()
+		chromium.idle <- own
+	})
+	return watch(t, base, own)
+}
+
+// reset undoes what a test may have done to its tab.
+func (b *browser) reset() {
+	b.t.Helper()
+	command(b, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{})
+	command(b, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{})
+	command(b, animation.SetPlaybackRate, animation.SetPlaybackRateParams{PlaybackRate: 1})
+	b.do(chromedp.Navigate("about:blank"))
+	command(b, network.ClearBrowserCookies, cdp.Empty{})
 }
 
 // anotherTab opens a tab that shares this one's cookies.
 func (b *browser) anotherTab() *browser {
 	b.t.Helper()
-	return openTab(b.t, b.base, b.ctx, chromedp.WithNewWindow(true))
+	another := openTab(b.t, b.ctx, chromedp.WithNewWindow(true))
+	b.t.Cleanup(another.close)
+	return watch(b.t, b.base, another)
 }
 
-func openTab(t *testing.T, base string, parent context.Context, options ...chromedp.ContextOption) *browser { //nolint:revive // The context is the browser, not the call's.
+func openTab(t *testing.T, parent context.Context, options ...chromedp.ContextOption) tab { //nolint:revive // The context is the browser, not the call's.
 	t.Helper()
-	tab, closeTab := chromedp.NewContext(parent, options...)
-	if err := chromedp.Do(tab); err != nil {
+	ctx, closeTab := chromedp.NewContext(parent, options...)
+	if err := chromedp.Do(ctx); err != nil {
 		t.Fatal(err)
 	}
-	ctx, cancel := context.WithTimeout(tab, 5*time.Minute)
+	return tab{ctx, closeTab}
+}
+
+func watch(t *testing.T, base string, own tab) *browser {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(own.ctx, 5*time.Minute)
 	var watchers sync.WaitGroup
 	t.Cleanup(func() {
-		closeTab()
 		cancel()
 		watchers.Wait()
 	})
