@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/a2apush/a2apush"
 	"github.com/a2apush/a2apush/test/kit/agents"
 	"github.com/a2apush/a2apush/test/kit/servertest"
 )
@@ -124,6 +126,24 @@ func TestEveryPage(t *testing.T) {
 	if background() == light {
 		t.Error("the dark scheme has the light one's background")
 	}
+}
+
+func TestTheOverviewHasEachUpstreamsHealth(t *testing.T) {
+	t.Parallel()
+	broken := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(broken.Close)
+	s := servertest.Start(t, options{Upstreams: []a2apush.Upstream{
+		{Name: "billing", URL: agents.Start(t, agents.Options{SDK: agents.GoV2}).URL}, {Name: "search", URL: broken.URL},
+	}})
+	client := s.A2A(t, s.NewAgent("Caller").Token, servertest.V1)
+	client.Endpoint = s.URL + "/agents/billing"
+	task := client.Send(servertest.Saying{Text: agents.Fail}).Must().TaskID()
+	b := openBrowser(t, s.AdminURL)
+	b.signIn()
+	b.awaits("The upstream agent is down search", broken.URL+" down", "JSON-RPC 1.0")
+	b.inspect("upstreams")
+	b.follow(`[href$="billing&state=failed"]`)
+	b.sees(task)
 }
 
 // makeTraffic gives the charts something to show, enough for a picture if one is wanted, and
