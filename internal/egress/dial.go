@@ -20,8 +20,6 @@ const (
 
 // connect opens a connection to the first of addresses that accepts, with TLS if t asks for it.
 func (c *Client) connect(ctx context.Context, t *Target, addresses []netip.Addr, deadline time.Time) (*conn, error) {
-	ctx, stop := c.whileOpen(ctx)
-	defer stop()
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	if err := c.refuseOwn(t, addresses, systemLookup(ctx)); err != nil {

@@ -58,6 +58,7 @@ type Client struct {
 	sessions    tls.ClientSessionCache
 	lookups     lookups
 	pool        pool
+	handshakes  handshakes
 	sockets     *shares.Use
 	proxy       *proxy
 	own         func() []string
@@ -85,6 +86,7 @@ func New(options Options) (*Client, error) {
 		sessions:    tls.NewLRUClientSessionCache(tlsSessions),
 		lookups:     lookups{byOrigin: map[origin]*lookup{}},
 		pool:        pool{byRoute: map[route][]*conn{}},
+		handshakes:  handshakes{bursts: map[origin]*burst{}},
 		quirks:      newQuirks(),
 		sockets:     cmp.Or(options.Sockets, shares.Process()).NewUse(),
 	}

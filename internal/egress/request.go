@@ -28,6 +28,8 @@ type Header struct {
 // Request is what [Client.Do] sends.
 type Request struct {
 	Target Target
+	// AgentID is whom it is sent for. Requests that wait for a connection take turns by agent.
+	AgentID string
 	// Method defaults to POST.
 	Method string
 	Header []Header

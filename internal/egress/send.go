@@ -9,8 +9,10 @@ import (
 	"time"
 )
 
-// Do sends one request. It takes an idle connection or opens one, and never waits for another
-// request's. If a connection turns out to have been unfit only after the request went out on
+// Do sends one request. It takes an idle connection or opens one, and waits for another request's
+// only while many are being opened to its host.
+//
+// If a connection turns out to have been unfit only after the request went out on
 // it, the request goes out once more on a new one; see [Request.Resend].
 func (c *Client) Do(ctx context.Context, request Request) (Response, error) {
 	deadline := time.Now().Add(cmp.Or(request.Timeout, defaultTimeout))
@@ -35,7 +37,7 @@ func (c *Client) Do(ctx context.Context, request Request) (Response, error) {
 
 	link := c.takeIdle(target.origin(), v.addresses, w)
 	if link == nil {
-		if link, err = c.connect(ctx, target, v.addresses, deadline); err != nil {
+		if link, err = c.obtain(ctx, &request, v.addresses, &deadline, w); err != nil {
 			return Response{}, err
 		}
 	}
@@ -43,7 +45,7 @@ func (c *Client) Do(ctx context.Context, request Request) (Response, error) {
 	if !unfit {
 		return response, err
 	}
-	if link, err = c.connect(ctx, target, v.addresses, deadline); err != nil {
+	if link, err = c.obtain(ctx, &request, v.addresses, &deadline, nil); err != nil {
 		return Response{}, err
 	}
 	if err := request.renew(); err != nil {
@@ -62,17 +64,57 @@ func (c *Client) takeIdle(to origin, addresses []netip.Addr, w *wire) *conn {
 			if link == nil {
 				break
 			}
-			switch link.inspect(w.out[:cap(w.out)]) {
-			case quiet:
-				link.reused = true
+			if c.reuse(link, w) {
 				return link
-			case surplus:
-				c.quirks.note(to, sendsSurplus)
 			}
-			go link.Close()
 		}
 	}
 	return nil
+}
+
+// reuse reports whether nothing has happened on a connection since its last answer, and closes it otherwise.
+func (c *Client) reuse(link *conn, w *wire) bool {
+	switch link.inspect(w.out[:cap(w.out)]) {
+	case quiet:
+		link.reused = true
+		return true
+	case surplus:
+		c.quirks.note(link.route.origin, sendsSurplus)
+	}
+	go link.Close()
+	return false
+}
+
+// obtain opens a connection when the host's other handshakes allow it. With a wire to inspect it on,
+// it takes one that comes free before that. A wait behind requests that the host served is this
+// machine's doing, so it moves the deadline on, or ends as [Overloaded].
+func (c *Client) obtain(ctx context.Context, request *Request, addresses []netip.Addr, deadline *time.Time, w *wire) (*conn, error) {
+	ctx, stop := c.whileOpen(ctx)
+	defer stop()
+	to, reusable, patience := request.Target.origin(), addresses, *deadline
+	if w == nil {
+		reusable = nil
+	}
+	for {
+		began := time.Now()
+		link, served, err := c.handshakes.await(ctx, to, request.AgentID, reusable, patience)
+		if served {
+			*deadline = deadline.Add(time.Since(began))
+		}
+		switch {
+		case err != nil && served && ctx.Err() == nil:
+			return nil, &Error{Reason: Overloaded, Detail: "too many connections to the host are being opened"}
+		case err != nil:
+			return nil, c.failure(ctx, "connecting", err)
+		case link == nil:
+			began = time.Now()
+			link, err = c.connect(ctx, &request.Target, addresses, *deadline)
+			c.handshakes.finish(to, time.Since(began), err == nil)
+			return link, err
+		case c.reuse(link, w):
+			return link, nil
+		}
+	}
 }
 
 // exchange sends a request on a connection, which it then pools or closes. Unfit says that the

@@ -31,8 +31,12 @@ func (c *Client) takeSockets(n int) error {
 	return nil
 }
 
-// keep pools a connection. Idle ones get half the capacity, since no other use can close them.
-func (c *Client) keep(link *conn) { c.pool.release(link, min(maxIdle, c.Capacity()/2)) }
+// keep passes a connection on, or pools it. Idle ones get half the capacity, since no other use can close them.
+func (c *Client) keep(link *conn) {
+	if !c.handshakes.offer(link) {
+		c.pool.release(link, min(maxIdle, c.Capacity()/2))
+	}
+}
 
 // overloaded returns an Error if err says that this machine ran out of something, and otherwise nil.
 func overloaded(err error, step string) *Error {
