@@ -60,15 +60,12 @@ func LimitConns(listener net.Listener, limit int) *Conns {
 // Accept implements [net.Listener].
 func (c *Conns) Accept() (net.Conn, error) {
 	accepted, err := c.Listener.Accept()
+	for err == nil && !c.makeRoom(accepted) {
+		_ = accepted.Close() // Its client may have closed it first.
+		accepted, err = c.Listener.Accept()
+	}
 	if err != nil {
 		return nil, err
-	}
-	for victim, admitted := c.admit(); !admitted; victim, admitted = c.admit() {
-		if victim != nil {
-			_ = victim.Close() // its client may have closed it first
-		} else {
-			time.Sleep(unprovenGrace / 50)
-		}
 	}
 	added := &conn{Conn: accepted, conns: c, since: time.Now()}
 	strangers.add(added)
@@ -76,6 +73,24 @@ func (c *Conns) Accept() (net.Conn, error) {
 	defer c.mu.Unlock()
 	added.moveTo(&c.unproven)
 	return added, nil
+}
+
+// makeRoom waits until a new connection is counted. It gives up on one that has spent its grace in
+// silence, so that thousands of those in the listen queue do not each get it again.
+func (c *Conns) makeRoom(accepted net.Conn) bool {
+	for {
+		victim, admitted := c.admit()
+		switch {
+		case admitted:
+			return true
+		case silence(accepted) > unprovenGrace:
+			return false
+		case victim != nil:
+			_ = victim.Close() // Its client may have closed it first.
+		default:
+			time.Sleep(unprovenGrace / 50)
+		}
+	}
 }
 
 // admit counts a new connection if there is room. If not, it may name a connection to close.
@@ -151,10 +166,10 @@ func (c *Conns) Watch(server *http.Server) {
 		return context.WithValue(ctx, connKey{}, ours(served))
 	}
 	server.ConnState = func(served net.Conn, state http.ConnState) {
-		if known := ours(served); state == http.StateIdle && !known.proven.Load() {
+		known := ours(served)
+		if state == http.StateIdle && !known.proven.Load() {
 			strangers.idle(known)
 		}
-		known := ours(served)
 		answered := state == http.StateIdle && !known.proven.Load() && !mayBeHTTP2(server, served)
 		c.mu.Lock()
 		defer c.mu.Unlock()
