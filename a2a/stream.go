@@ -119,6 +119,9 @@ func (f *follower) readTo(ctx context.Context, task *tasklog.Task) (done bool, e
 		if err != nil {
 			return false, err
 		}
+		if len(line.Text) > limits.SmallWork {
+			limits.Yield(ctx) // All streams that waited for this line have woken at once.
+		}
 		f.at = line.At
 		if bytes.HasPrefix(line.Text, []byte(`{"message"`)) {
 			continue // a follow-up or its direct reply, which is history and not an update

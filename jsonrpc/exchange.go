@@ -173,7 +173,7 @@ func (x *exchange) run(m *method, c *call) (err error) {
 func (x *exchange) spill(answer []byte) ([]byte, error) {
 	x.w.Header()["Content-Type"] = jsonContentType
 	x.spills++
-	return answer[:0], httpapi.WriteSteadily(x.w, answer, x.options.StallTimeout)
+	return answer[:0], httpapi.WriteSteadily(x.ctx, x.w, answer, x.options.StallTimeout)
 }
 
 // respond sends x.out as the answer, or as the rest of it.
@@ -207,6 +207,6 @@ func (x *exchange) respond() {
 	if len(x.out) <= httpapi.WriteStep {
 		_, _ = x.w.Write(x.out) // it fits the socket's buffer, so it needs no deadline
 	} else {
-		_ = httpapi.WriteSteadily(x.w, x.out, x.options.StallTimeout)
+		_ = httpapi.WriteSteadily(x.ctx, x.w, x.out, x.options.StallTimeout)
 	}
 }

@@ -20,7 +20,7 @@ func (x *exchange) runStream(m *method, c *call) error {
 	send := func(events []byte) ([]byte, error) {
 		if x.stream == nil {
 			x.echoExtensions() // An upstream may have activated more.
-			x.stream = httpapi.NewEventStream(x.w, x.options.StallTimeout)
+			x.stream = httpapi.NewEventStream(x.ctx, x.w, x.options.StallTimeout)
 			x.stream.KeepAlive(x.options.Heartbeat, cancel)
 		}
 		if !x.stream.Send(events) {
@@ -58,7 +58,7 @@ func (x *exchange) streamFailure(f *failure) {
 	if f.RetryAfter > 0 {
 		x.w.Header().Set("Retry-After", f.RetryAfterSeconds())
 	}
-	x.stream = httpapi.NewEventStream(x.w, x.options.StallTimeout)
+	x.stream = httpapi.NewEventStream(x.ctx, x.w, x.options.StallTimeout)
 }
 
 func (x *exchange) sendEvent(ctx context.Context, c *call, reply tasklog.Reply, send func([]byte) ([]byte, error)) error {

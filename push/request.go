@@ -97,7 +97,7 @@ func (p *Pusher) post(ctx context.Context, to *recipient, event Event, body []by
 	}
 	to.sent = header
 	response, err = p.options.Egress.Do(ctx, egress.Request{
-		Target: to.target, Method: http.MethodPost, Header: header, Body: body, Timeout: to.profile.Timeout, MaxBody: maxAnswer + 1,
+		Target: to.target, AgentID: to.agentID, Method: http.MethodPost, Header: header, Body: body, Timeout: to.profile.Timeout, MaxBody: maxAnswer + 1,
 		Resend: func() ([]egress.Header, error) {
 			if *attempt > 0 {
 				*attempt++

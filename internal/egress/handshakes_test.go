@@ -81,7 +81,8 @@ func TestABacklogSpendsNoRetriesAndLetsAnotherAgentPass(t *testing.T) {
 			}
 		})
 		reasons, _ := sendAtOnce(t, client, "a", 600)
-		if other.Wait(); reasons[egress.Overloaded] == 0 || reasons[""]+reasons[egress.Overloaded] != 600 {
+		other.Wait()
+		if reasons[egress.Overloaded] == 0 || reasons[""]+reasons[egress.Overloaded] != 600 {
 			t.Errorf("the outcomes are %v", reasons)
 		}
 	})

@@ -2,21 +2,32 @@ package httpapi
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"net/http"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/a2apush/a2apush/internal/limits"
 )
 
 // WriteStep is how much a client has to read within each stall timeout.
 const WriteStep = 32 << 10
 
+// turnBytes is how much is written in one turn.
+const turnBytes = 8 * WriteStep
+
 // WriteSteadily writes and flushes data. It gives up on a client that stops reading, but not
-// on one that is only slow.
-func WriteSteadily(w http.ResponseWriter, data []byte, stallTimeout time.Duration) error {
+// on one that is only slow. Large data is written in the turns of the context's agent.
+func WriteSteadily(ctx context.Context, w http.ResponseWriter, data []byte, stallTimeout time.Duration) error {
 	control := http.NewResponseController(w)
+	written := 0
 	for step := range slices.Chunk(data, WriteStep) {
+		if len(data) > limits.SmallWork && written%turnBytes == 0 {
+			limits.Yield(ctx)
+		}
+		written += len(step)
 		// A writer without deadlines, such as some middleware's, can still carry the answer.
 		_ = control.SetWriteDeadline(time.Now().Add(stallTimeout))
 		if _, err := w.Write(step); err != nil {
@@ -45,6 +56,7 @@ func EndEvent(dst []byte) []byte { return append(dst, "\n\n"...) }
 
 // EventStream writes server-sent events. It is safe for concurrent use.
 type EventStream struct {
+	ctx          context.Context
 	w            http.ResponseWriter
 	stallTimeout time.Duration
 
@@ -57,12 +69,12 @@ type EventStream struct {
 }
 
 // NewEventStream sets the answer's headers. A client that reads nothing for stallTimeout is dropped.
-func NewEventStream(w http.ResponseWriter, stallTimeout time.Duration) *EventStream {
+func NewEventStream(ctx context.Context, w http.ResponseWriter, stallTimeout time.Duration) *EventStream {
 	header := w.Header()
 	header.Set("Content-Type", "text/event-stream")
 	header.Set("Cache-Control", "no-store")
 	header.Set("X-Accel-Buffering", "no") // or nginx holds events back
-	return &EventStream{w: w, stallTimeout: stallTimeout}
+	return &EventStream{ctx: ctx, w: w, stallTimeout: stallTimeout}
 }
 
 // KeepAlive sends a heartbeat whenever the stream has been quiet for so long, and calls gone if
@@ -99,7 +111,7 @@ func (s *EventStream) MidEvent() bool {
 }
 
 func (s *EventStream) write(data []byte) (open bool) {
-	s.closed = s.closed || WriteSteadily(s.w, data, s.stallTimeout) != nil
+	s.closed = s.closed || WriteSteadily(s.ctx, s.w, data, s.stallTimeout) != nil
 	s.midEvent = !bytes.HasSuffix(data, []byte("\n"))
 	if !s.closed && s.timer != nil {
 		s.timer.Reset(s.quietFor)

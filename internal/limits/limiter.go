@@ -8,6 +8,8 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
+
+	"github.com/a2apush/a2apush/store"
 )
 
 const (
@@ -29,6 +31,9 @@ type Limiter struct {
 
 	// The store knows nothing yet of the tasks that are starting and the bytes that are arriving.
 	streams, starting, arriving tally
+
+	// largeReads has room for one read of each partition.
+	largeReads [store.Partitions]chan struct{}
 }
 
 // spareTasks is how many more tasks an agent may start before its unfinished ones are counted again.
@@ -41,11 +46,15 @@ type spareTasks struct {
 // NewLimiter returns a limiter that has counted nothing. Zero limits take their defaults.
 func NewLimiter(config Config) *Limiter {
 	config = config.OrDefaults()
-	return &Limiter{
+	l := &Limiter{
 		Config: config, Memory: NewMemory(config.MemoryBytes),
 		rates: NewCache[string, *rate.Limiter](100_000), openTasks: NewCache[string, *spareTasks](10_000),
 		allowances: NewCache[string, allowance](100_000), uses: NewCache[use, float64](10_000),
 	}
+	for i := range l.largeReads {
+		l.largeReads[i] = make(chan struct{}, 1)
+	}
+	return l
 }
 
 // AdmitRequest counts a request with a token, or refuses it.

@@ -190,6 +190,9 @@ func lines(ctx context.Context, database *db.DB, taskID string, after, through P
 					break     // The records after this one may be its pieces.
 				}
 			}
+			if size > limits.SmallWork {
+				limits.Yield(ctx)
+			}
 			count = max(min(count*readBytes/size+1, count*4, longestRead), 1)
 		}
 	}

@@ -54,7 +54,9 @@ func join(ctx context.Context, database *db.DB, taskID string, number uint64, ma
 		}
 		text := make([]byte, 0, size)
 		for next := j.number - pieces; next < j.number; next += firstRead {
+			end := limits.BeginLargeRead(ctx)
 			records, err := readSegments(ctx, database, taskID, next, min(firstRead, j.number-next), false)
+			end()
 			if err != nil {
 				return nil, grant, err
 			}

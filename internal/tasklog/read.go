@@ -10,6 +10,7 @@ import (
 	"github.com/a2apush/a2apush/internal/apierr"
 	"github.com/a2apush/a2apush/internal/auth"
 	"github.com/a2apush/a2apush/internal/db"
+	"github.com/a2apush/a2apush/internal/limits"
 )
 
 // PollEvery is how often a waiter looks at its task without having had a hint.
@@ -85,5 +86,6 @@ func Watch(ctx context.Context, database *db.DB, caller *auth.Caller, id string,
 		case <-database.Stopping():
 			return ErrStopping
 		}
+		limits.YieldAmongStreams(ctx)
 	}
 }

@@ -73,9 +73,10 @@ func StatusAt(ctx context.Context, database *db.DB, taskID string, at Position) 
 	}
 	update := &sdk.TaskStatusUpdateEvent{TaskID: task.ID, ContextID: task.ContextID, Status: task.Status}
 	defer s.outline.release()
-	if err = s.outline.reserve(); err == nil {
-		update.Status.Message, err = s.outline.message(update.Status.Message)
+	if err := s.outline.reserve(); err != nil {
+		return nil, err
 	}
+	update.Status.Message, err = s.outline.message(update.Status.Message)
 	return update, err
 }
 

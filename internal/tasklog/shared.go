@@ -29,10 +29,12 @@ func (r Reply) Shared(ctx context.Context, dialect wire.Dialect) ([]byte, *limit
 	} else if r.More {
 		key.Form = formLegacyEventOfMore
 	}
-	return limits.Once(ctx, key, func() (converted []byte, grant *limits.Grant, err error) {
-		if grant, err = limits.Hold(ctx, decodedBytes(r.Logged)+int64(len(r.Logged))); err == nil {
-			converted, err = r.AppendJSON(nil, dialect)
+	return limits.Once(ctx, key, func() ([]byte, *limits.Grant, error) {
+		grant, err := limits.Hold(ctx, decodedBytes(r.Logged)+int64(len(r.Logged)))
+		if err != nil {
+			return nil, nil, err
 		}
+		converted, err := r.AppendJSON(nil, dialect)
 		return converted, grant, err
 	})
 }

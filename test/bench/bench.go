@@ -70,6 +70,8 @@ func ServeRole() {
 		return
 	case subject.Role:
 		err = child.Serve(new(subject.Service))
+	case hogRole:
+		err = child.Serve(new(hogService))
 	case sink.Role:
 		err = child.Serve(sink.New())
 	default:

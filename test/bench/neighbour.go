@@ -4,14 +4,11 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"os"
-	"path/filepath"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/a2apush/a2apush/test/bench/child"
-	"github.com/a2apush/a2apush/test/bench/load"
 	"github.com/a2apush/a2apush/test/bench/sink"
 	"github.com/a2apush/a2apush/test/bench/subject"
 )
@@ -27,7 +24,7 @@ const (
 func neighbourScenarios(size Size) (scenarios []scenario) {
 	for _, l := range hostileLoads(size) {
 		scenarios = append(scenarios, scenario{
-			name: "neighbour", variant: l.name, form: binary, upstreamStore: subject.Lean, descriptors: l.descriptors,
+			name: "neighbour", variant: l.name, form: binary, upstreamStore: subject.Lean, launch: l.launch,
 			workload: quietNeighbour, count: size.pick(20, 20, 2), afterwards: l.beside(size), targets: undisturbed,
 		})
 	}
@@ -83,21 +80,19 @@ func (l hostileLoad) beside(size Size) func(context.Context, *rig) (map[string]f
 	return func(ctx context.Context, r *rig) (map[string]float64, error) {
 		// What the load leaves behind must not disturb the server on the other store.
 		defer r.server.Kill()
-		h := &hog{rig: *r}
-		h.client = load.NewClient(r.tls)
-		defer h.hangUp()
-		agents, err := h.newAgents(ctx, 1)
-		if err != nil {
-			return nil, err
+		defer r.hog.Kill()
+		if r.redis != nil && l.redisMemory != "" {
+			if err := r.redis.Client().ConfigSet(ctx, "maxmemory", l.redisMemory).Err(); err != nil {
+				return nil, err
+			}
 		}
-		h.token = agents[0].token
 
 		var took []time.Duration
 		both, ctx := errgroup.WithContext(ctx)
 		loading, ended := context.WithCancel(ctx)
 		both.Go(func() error {
 			defer ended()
-			if err := l.apply(h, ctx); err != nil {
+			if _, err := child.Call[child.None](ctx, r.hog, "Apply", HogOrder{l.name, size, r.Addresses, r.receiverURLs}); err != nil {
 				return fmt.Errorf("the load: %w", err)
 			}
 			return pause(ctx, time.Duration(size.pick(500, 200, 1))*time.Millisecond)
@@ -108,23 +103,11 @@ func (l hostileLoad) beside(size Size) func(context.Context, *rig) (map[string]f
 			}
 			return nil
 		})
-		err = both.Wait()
+		err := both.Wait()
 		alone := rig{server: r.server}
 		return map[string]float64{
 			loadedP50: percentile(took, 50) / 1000, loadedP99: percentile(took, 99) / 1000, "loaded_tasks": float64(len(took)),
 			loadedPeak: float64(alone.memory().peak >> 20),
 		}, err
 	}
-}
-
-// limited returns a program that runs the one at path with so many file descriptors. Zero leaves it as it is.
-func (r *rig) limited(path string, descriptors int) (string, error) {
-	if descriptors == 0 {
-		return path, nil
-	}
-	script, link := filepath.Join(r.data, "limited"), filepath.Join(r.data, "a2apush")
-	if err := os.Symlink(path, link); err != nil {
-		return "", err
-	}
-	return script, os.WriteFile(script, fmt.Appendf(nil, "#!/bin/sh\nulimit -n %d && exec ./a2apush \"$@\"\n", descriptors), 0o700)
 }

@@ -16,10 +16,11 @@ import (
 	"github.com/a2apush/a2apush/test/bench/subject"
 )
 
-// hog is the caller that puts a load on the server. Its rig is a copy with its own token and client.
+// hog is the caller that puts a load on the server. Its rig has its own token, client and upstream.
 type hog struct {
 	rig
-	mu    sync.Mutex
+	mu sync.Mutex
+	// conns keeps connections from being collected, which would close them.
 	conns []net.Conn
 }
 
@@ -39,7 +40,7 @@ func (h *hog) sendHead(ctx context.Context, token string, length int) (net.Conn,
 	if token != "" {
 		token = "Authorization: Bearer " + token + "\r\n"
 	}
-	const head = "POST /a2a HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nA2A-Version: 1.0\r\n%sContent-Length: %d\r\n\r\n"
+	const head = "POST /agents/" + hogRole + " HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nA2A-Version: 1.0\r\n%sContent-Length: %d\r\n\r\n"
 	_, err = fmt.Fprintf(conn, head, address, token, length)
 	return conn, err
 }
@@ -53,18 +54,11 @@ func (h *hog) open(ctx context.Context, request load.Request) (io.Reader, error)
 	if _, err := io.WriteString(conn, request.Body); err != nil {
 		return nil, err
 	}
-	answer, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // hangUp closes the connection.
+	answer, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // The connection stays open.
 	if err != nil {
 		return nil, err
 	}
 	return answer.Body, nil
-}
-
-func (h *hog) hangUp() {
-	h.client.Close()
-	for _, conn := range h.conns {
-		conn.(*tls.Conn).NetConn().Close()
-	}
 }
 
 // grow makes a task whose artifact gets so many chunks of 1 MB, and reads them all on each of so many streams.

@@ -22,6 +22,8 @@ type hostileLoad struct {
 	apply func(*hog, context.Context) error
 	// descriptors is the server's ulimit -n, if it is lowered.
 	descriptors int
+	// redisMemory is the maxmemory of Redis, if it has one.
+	redisMemory string
 }
 
 func hostileLoads(size Size) []hostileLoad {
@@ -32,7 +34,7 @@ func hostileLoads(size Size) []hostileLoad {
 		{name: "referenced tasks", apply: referencedTasks(n(10, 10, 1))},
 		{name: "1 MB to many streams", apply: manyStreams(n(1000, 200, 2))},
 		{name: "large GetTasks", apply: largeGetTasks(n(100, 20, 1), n(8, 8, 2))},
-		{name: "filling the store", apply: fillingTheStore(n(8*megabyte, 8*megabyte, 1000))},
+		{name: "filling the store", apply: fillingTheStore(n(8*megabyte, 8*megabyte, 1000)), redisMemory: "200mb"},
 		{name: "slow webhooks", apply: slowWebhooks(n(4000, 1000, 2))},
 		{name: "handshakes", apply: (*hog).useUpHandshakes},
 		{name: "descriptors", apply: takingDescriptors(n(1024, 1024, 2)), descriptors: 1024},
@@ -120,11 +122,6 @@ func largeGetTasks(megabytes, atOnce int) func(*hog, context.Context) error {
 // fillingTheStore sends 22 messages, which at 8 MB each are more than a Redis of 200 MB can hold.
 func fillingTheStore(bytes int) func(*hog, context.Context) error {
 	return func(h *hog, ctx context.Context) error {
-		if h.redis != nil {
-			if err := h.redis.Client().ConfigSet(ctx, "maxmemory", "200mb").Err(); err != nil {
-				return err
-			}
-		}
 		parts := `},{"text":"` + subject.Filler(bytes) + `"}]`
 		return h.withinLimits(ctx, load.Plan{Count: 22, Callers: 1}, func(int) load.Request {
 			return h.rpc("SendMessage", `{"message":`+strings.Replace(message(subject.Complete), "}]", parts, 1)+`,"configuration":{"historyLength":0}}`, "")
@@ -149,7 +146,7 @@ func (h *hog) useUpHandshakes(ctx context.Context) error {
 		body := `{"name":"Stranger","card_url":"` + h.receiverURLs[0] + `/card"}`
 		err = h.client.Do(load.Request{Method: http.MethodPost, URL: url, Token: token, Body: body, Read: func(answer []byte) error {
 			request = h.configure(gjson.GetBytes(answer, "registration_id").Str, h.receiverURLs[0]+"/uncounted/0")
-			request.Token = gjson.GetBytes(answer, "token").Str
+			request.URL, request.Token = h.Public+"/a2a", gjson.GetBytes(answer, "token").Str
 			return nil
 		}})
 		return request, err

@@ -73,8 +73,10 @@ type rig struct {
 	server server
 	// agent runs the executor. It is the server too, unless a2apush fronts it.
 	agent, receiver *child.Process
-	redis           *redistest.Server
-	data            string
+	// hog puts a load on the server, in the rows that have one.
+	hog   *child.Process
+	redis *redistest.Server
+	data  string
 	// receiverURLs has one entry for each host.
 	receiverURLs []string
 
@@ -82,6 +84,8 @@ type rig struct {
 	secret string
 	// token is that of the agent that makes the A2A calls.
 	token string
+	// endpoint is the path of those calls, if not /a2a.
+	endpoint string
 	// relayed is the agent that a2apush fronts, if any.
 	relayed  subject.Addresses
 	webhooks int
@@ -130,9 +134,11 @@ func (r *rig) start(ctx context.Context, s scenario, options Options) (err error
 		}
 	}
 	if s.form == binary {
-		var path string
-		if path, err = r.limited(options.Binary, s.descriptors); err != nil {
-			return err
+		path := options.Binary
+		if s.launch != nil {
+			if path, err = s.launch(ctx, r, path); err != nil {
+				return err
+			}
 		}
 		err = r.startBinary(ctx, path, s.flags)
 	} else {
@@ -204,7 +210,7 @@ func (r *rig) close() (err error) {
 	if r.server != nil {
 		r.server.Kill()
 	}
-	for _, process := range []*child.Process{r.agent, r.receiver} {
+	for _, process := range []*child.Process{r.agent, r.receiver, r.hog} {
 		if process != nil {
 			process.Kill()
 		}

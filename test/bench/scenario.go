@@ -39,8 +39,8 @@ type scenario struct {
 	// flags are for the binary, and upstreamStore for the agent that a2apush fronts.
 	flags         []string
 	upstreamStore subject.TaskStore
-	// descriptors is the binary's ulimit -n, if it is lowered.
-	descriptors int
+	// launch, if set, returns the program to run in place of the binary at path.
+	launch func(ctx context.Context, r *rig, path string) (string, error)
 	// hosts is how many addresses the receiver has, if more than one.
 	hosts int
 	// merged leaves the library's webhooks to merge, as they do by default. Its other rows count a push for each event.

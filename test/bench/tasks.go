@@ -2,6 +2,7 @@ package bench
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -27,7 +28,7 @@ const (
 var history = []byte(`"history":[{`)
 
 func (r *rig) rpc(method, params, want string) load.Request {
-	return load.RPC(r.Public+"/a2a", r.token, method, params, want)
+	return load.RPC(r.Public+cmp.Or(r.endpoint, "/a2a"), r.token, method, params, want)
 }
 
 // send returns a SendMessage that waits for its task, unless configuration says otherwise.

@@ -52,7 +52,7 @@ func (x *exchange) send(ctx context.Context, piece []byte, last bool) bool {
 		return x.refuse(err)
 	}
 	x.grant.Shrink(int64(len(frame)))
-	return httpapi.WriteSteadily(x.w, frame, stallTimeout) == nil
+	return httpapi.WriteSteadily(ctx, x.w, frame, stallTimeout) == nil
 }
 
 var errNotProtobuf = errors.New("the answer holds a value that protobuf cannot")

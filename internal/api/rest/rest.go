@@ -123,17 +123,17 @@ func (x *exchange) params(_ context.Context, body []byte) ([]byte, error) {
 	return append(bytes.TrimSuffix(params, []byte{','}), '}'), nil
 }
 
-func (x *exchange) send(_ context.Context, piece []byte, last bool) bool {
+func (x *exchange) send(ctx context.Context, piece []byte, last bool) bool {
 	first := !x.midway
 	x.midway = !last
 	if x.method != "SendStreamingMessage" && x.method != "SubscribeToTask" {
 		if first {
 			x.writeHeader(http.StatusOK)
 		}
-		return httpapi.WriteSteadily(x.w, piece, stallTimeout) == nil
+		return httpapi.WriteSteadily(ctx, x.w, piece, stallTimeout) == nil
 	}
 	if x.stream == nil {
-		x.stream = httpapi.NewEventStream(x.w, stallTimeout)
+		x.stream = httpapi.NewEventStream(ctx, x.w, stallTimeout)
 		x.stream.KeepAlive(heartbeat, x.hangUp)
 	}
 	var before, after []byte

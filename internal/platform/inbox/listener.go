@@ -52,7 +52,7 @@ func (h *Listeners) Serve(w http.ResponseWriter, r *http.Request, who registry.I
 		return err
 	}
 
-	stream := httpapi.NewEventStream(w, writeWithin)
+	stream := httpapi.NewEventStream(ctx, w, writeWithin)
 	open := r.Method != http.MethodHead && stream.Send(cursorEvent("ready", told))
 	last := r.Header.Get("Last-Event-ID")
 	behind := last != "" && last != fmt.Sprint(told) // Such a client may drain only on a change.

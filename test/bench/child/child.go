@@ -33,12 +33,18 @@ type Process struct {
 }
 
 // Start runs this program in a role. The child also ends if this process dies.
-func Start(role string) (*Process, error) {
+func Start(role string) (*Process, error) { return start(role) }
+
+// StartNiced is [Start] at the lowest priority, which the child's own children inherit.
+func StartNiced(role string) (*Process, error) { return start(role, "nice", "-n", "19") }
+
+func start(role string, wrapper ...string) (*Process, error) {
 	program, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	command := exec.Command(program)
+	wrapper = append(wrapper, program)
+	command := exec.Command(wrapper[0], wrapper[1:]...)
 	command.Env, command.Stderr = append(os.Environ(), roleVariable+"="+role), os.Stderr
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // an interrupt is the parent's to handle
 	in, err := command.StdinPipe()
