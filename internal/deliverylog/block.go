@@ -19,11 +19,10 @@ type blockID uint64
 type span uint8
 
 const (
-	shortSpan  span = iota // 256 ms
-	mediumSpan             // 16 s
-	longSpan               // 17 min
-
-	spans
+	// Each span is 16 times the one before: 256 ms, 4 s, 66 s and 17 min.
+	shortSpan span = 0
+	longSpan  span = 3
+	spans          = longSpan + 1
 
 	randomBits = 24
 	endBits    = 36
@@ -31,7 +30,7 @@ const (
 	nameLength = 16
 )
 
-func (s span) millis() int64 { return 1 << (tickShift + 6*s) }
+func (s span) millis() int64 { return 1 << (tickShift + 4*s) }
 
 // endAfter returns the end of the stretch that a time is in.
 func (s span) endAfter(at int64) int64 { return at&^(s.millis()-1) + s.millis() }

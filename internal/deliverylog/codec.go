@@ -62,7 +62,7 @@ func (b *block) append(e *Entry) {
 	b.text(b.packID(b.packID(ids[:0], e.WebhookID, webhookKind), e.TaskID, taskKind))
 	b.data = b.packID(b.data, eventID, eventKind)
 	if flags&hasBody != 0 {
-		b.text(body)
+		b.pieces(body)
 	}
 	if flags&hasRun != 0 {
 		b.numbers(e.Through)
@@ -91,6 +91,39 @@ func (b *block) text(text []byte) {
 	if earlier < 0 {
 		b.data = append(b.data, text...)
 	}
+}
+
+// pieces writes a body as texts, up to an empty one. An inbox's bodies differ only in their times
+// and cursors, so most of each is already in the block.
+func (b *block) pieces(body []byte) {
+	for known := b.data; len(body) > 0; {
+		start, earlier, length := firstRepeat(known, body)
+		if start > 0 {
+			b.numbers(uint64(start), 0)
+			b.data = append(b.data, body[:start]...)
+		}
+		if length > 0 {
+			b.numbers(uint64(length), uint64(earlier+1))
+		}
+		body = body[start+length:]
+	}
+	b.numbers(0, 0)
+}
+
+// firstRepeat finds a run near the start of body that known has too. Without one, it returns the end of body.
+func firstRepeat(known, body []byte) (start, earlier, length int) {
+	const shortest, farthest = 6, 32
+	for ; start < farthest && start+shortest <= len(body); start++ {
+		earlier = bytes.Index(known, body[start:start+shortest])
+		if earlier < 0 {
+			continue
+		}
+		for start+length < len(body) && earlier+length < len(known) && body[start+length] == known[earlier+length] {
+			length++
+		}
+		return start, earlier, length
+	}
+	return len(body), 0, 0
 }
 
 // packID writes an id as its two numbers, or as text if it has another shape. The first varint is
@@ -129,7 +162,7 @@ func (b *block) entries(since, until int64, visit func(*Entry)) error {
 		ids := decoder{block: b, rest: d.text()}
 		e.WebhookID, e.TaskID, e.EventID = ids.id(webhookKind, wanted), ids.id(taskKind, wanted), d.id(eventKind, wanted)
 		if flags&hasBody != 0 {
-			e.Body = d.text()
+			e.Body = d.pieces(wanted)
 		}
 		if flags&hasRun != 0 {
 			e.Through, e.Lane = d.number(), string(d.text())
@@ -191,6 +224,16 @@ func (d *decoder) text() []byte {
 	text := from.take(length)
 	d.damaged = d.damaged || from.damaged
 	return text
+}
+
+// pieces reads a body, and puts it together only if it is wanted.
+func (d *decoder) pieces(wanted bool) (body []byte) {
+	for piece := d.text(); len(piece) > 0; piece = d.text() {
+		if wanted {
+			body = append(body, piece...)
+		}
+	}
+	return body
 }
 
 // id reads an id, and spells it out only if it is wanted.

@@ -59,7 +59,7 @@ func oddEntry(random *rand.Rand, h *hook, now time.Time) Entry {
 	case 0:
 		e.Kind, e.Status, e.Reason, e.Detail, e.Answer = Failed, 503, "http_503", "detail", strings.Repeat("no\x00", random.IntN(300))
 	case 1:
-		e.Body, e.Legacy = fmt.Appendf(nil, `{"id":%q,"agent":%q,"task":%q}`, e.EventID, h.agent, h.task), true
+		e.Body, e.Legacy = fmt.Appendf(nil, `{"id":%q,"at":%d,"agent":%q,"task":%q}`, e.EventID, e.At, h.agent, h.task), true
 	case 2:
 		e.Body = []byte("\x01\x02" + e.EventID)
 	case 3:

@@ -16,9 +16,9 @@ const (
 	// A block takes no more entries once it has blockBytes, since each append writes all of it.
 	blockBytes = 1024
 	entryBytes = 48
-	// longBlocks is how many blocks a node opens in one stretch of a medium or a long span. It
-	// bounds what a page has to read.
-	longBlocks = 16
+	// longBlocks is how many blocks a node opens in one stretch of any span but the shortest. It
+	// bounds what a page of all agents' attempts has to read. Past it, blocks are less full.
+	longBlocks = 2048
 	// trailBlocks is how many blocks a webhook's own record lists.
 	trailBlocks = 8
 	maxAgents   = 10_000
@@ -95,7 +95,7 @@ func (l *Log) blockFor(tx *db.Tx, e *Entry, count int) block {
 		stored = tx.Get(id.record())
 	}
 	if id == 0 || len(stored) >= blockBytes {
-		id = newBlock(e.Kind, l.spanFor(e.At, suitedSpan(recent, id)), e.At)
+		id = newBlock(e.Kind, l.spanFor(e.At, suitedSpan(recent, id == recent[0])), e.At)
 		recent[0], recent[1] = id, recent[0]
 		tx.GuessAbsent(id.record())
 		stored = tx.Get(id.record())
@@ -110,15 +110,17 @@ func (l *Log) blockFor(tx *db.Tx, e *Entry, count int) block {
 	return block{id, tx.Owner(), append(make([]byte, 0, len(stored)+count*entryBytes), stored...)}
 }
 
-// suitedSpan returns the span that an agent's next block is likely to fill. filled is the block
-// that has no more room, if that is why one is opened.
-func suitedSpan(recent *[2]blockID, filled blockID) span {
-	switch last := recent[0]; {
-	case filled != 0:
-		return max(filled.span(), mediumSpan) - 1
+// suitedSpan returns the span of which an agent is likely to fill a block or two. filled says
+// whether its last block ran out of room, rather than out of time.
+func suitedSpan(recent *[2]blockID, filled bool) span {
+	last := recent[0]
+	second := last>>randomBits == recent[1]>>randomBits // One block was not enough for its stretch.
+	switch {
 	case last == 0:
 		return longSpan
-	case last>>randomBits == recent[1]>>randomBits: // One block was not enough for the last stretch.
+	case filled && second:
+		return max(last.span(), shortSpan+1) - 1
+	case filled || second:
 		return last.span()
 	default:
 		return min(last.span()+1, longSpan)
