@@ -2,6 +2,7 @@ package push
 
 import (
 	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
 	"html"
 	"net/url"
@@ -60,9 +61,12 @@ func spellingsOf(secret string) []string {
 	quoted, _ := json.Marshal(secret) // A string always encodes.
 	inJSON := string(quoted[1 : len(quoted)-1])
 	spellings := []string{secret, inJSON, strings.ReplaceAll(inJSON, "/", `\/`), url.QueryEscape(secret), url.PathEscape(secret), html.EscapeString(secret)}
+	if len(secret) >= secretPiece/2 {
+		spellings = append(spellings, hex.EncodeToString([]byte(secret)))
+	}
 	for shift := range min(3, len(secret)) { // Within a longer text, base64 can start at any of three bytes.
 		if encoded := base64.RawStdEncoding.EncodeToString([]byte(secret[shift:])); len(encoded) >= secretPiece {
-			spellings = append(spellings, encoded)
+			spellings = append(spellings, encoded, base64.RawURLEncoding.EncodeToString([]byte(secret[shift:])))
 		}
 	}
 	return slices.Compact(spellings)
@@ -70,19 +74,26 @@ func spellingsOf(secret string) []string {
 
 // redact returns the start of an answer as valid UTF-8, without the secrets in any letter case.
 func redact(answer []byte, secrets []string) string {
-	text := lowerASCII(string(answer))
+	text := lowerASCII(string(answer[:min(len(answer), keptAnswer+secretPiece)])) // A piece may lie across the cut.
 	hidden := make([]bool, len(text))
 	hide := func(at, length int) {
 		for i := range length {
 			hidden[at+i] = true
 		}
 	}
-	pieces := map[string]bool{}
+	// Most answers are far shorter than a signature's spellings, so it is their pieces that are kept.
+	isSecret := map[string]bool{}
+	for i := 0; i+secretPiece <= len(text); i++ {
+		isSecret[text[i:i+secretPiece]] = false
+	}
 	for _, secret := range slices.Compact(slices.Sorted(slices.Values(secrets))) {
 		for _, spelling := range spellingsOf(secret) {
 			spelling = lowerASCII(spelling)
 			for i := 0; i+secretPiece <= len(spelling); i++ {
-				pieces[spelling[i:i+secretPiece]] = true
+				piece := spelling[i : i+secretPiece]
+				if _, said := isSecret[piece]; said {
+					isSecret[piece] = true
+				}
 			}
 			for i := 0; spelling != "" && len(spelling) < secretPiece && i < len(text); i++ {
 				if strings.HasPrefix(text[i:], spelling) {
@@ -92,7 +103,7 @@ func redact(answer []byte, secrets []string) string {
 		}
 	}
 	for i := 0; i+secretPiece <= len(text); i++ {
-		if pieces[text[i:i+secretPiece]] {
+		if isSecret[text[i:i+secretPiece]] {
 			hide(i, secretPiece)
 		}
 	}

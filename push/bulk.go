@@ -122,23 +122,22 @@ func refusalOf(err error) delivery.Reason {
 // before any is sent, so a replay never meets its own deliveries or dead letters.
 func (p *Pusher) pickAll(ctx context.Context, bulk delivery.Bulk) (map[string][]pick, error) {
 	picked, seen := map[string][]pick{}, map[string]bool{}
-	atHost, err := p.hostFilter(ctx, bulk.Selection)
-	if err != nil {
-		return nil, err
-	}
-	err = p.eachLetter(ctx, bulk.Selection, func(letter *DeadLetter) {
-		if atHost(letter.WebhookID) {
-			picked[letter.WebhookID] = append(picked[letter.WebhookID], pickOf(letter))
-			if bulk.Delivered {
-				seen[letter.Event.ID] = true
-			}
+	atHost := p.hostFilter(ctx, bulk.Host)
+	err := p.eachLetter(ctx, bulk.Selection, func(letter *DeadLetter) error {
+		if at, err := atHost(letter.WebhookID, letter.Host); !at {
+			return err
 		}
+		picked[letter.WebhookID] = append(picked[letter.WebhookID], pickOf(letter))
+		if bulk.Delivered {
+			seen[letter.Event.ID] = true
+		}
+		return nil
 	})
 	if err == nil && bulk.Delivered {
 		room := delivery.MaxReplayed
 		err = p.eachDelivery(ctx, bulk.Selection, func(e *deliverylog.Entry) error {
-			if seen[e.EventID] || !atHost(e.WebhookID) {
-				return nil
+			if at, err := atHost(e.WebhookID, ""); !at || seen[e.EventID] {
+				return err
 			}
 			if room == 0 {
 				return delivery.ErrTooMany
@@ -173,23 +172,21 @@ func (p *Pusher) eachDelivery(ctx context.Context, s delivery.Selection, visit f
 	}
 }
 
-// hostFilter returns whether a webhook is at the selection's host. One that has been removed is at none.
-func (p *Pusher) hostFilter(ctx context.Context, s delivery.Selection) (func(webhookID string) bool, error) {
-	at := map[string]bool{}
-	for query := (delivery.Query{Agent: s.Agent, Limit: 1024}); s.Host != ""; {
-		webhooks, next, err := p.Webhooks(ctx, query, false)
-		if err != nil {
-			return nil, err
-		}
-		for _, w := range webhooks {
-			if delivery.AtHost(w.URL, s.Host) {
-				at[w.ID] = true
+// hostFilter returns whether a webhook is at a host: by its present URL or, once it is removed, by
+// lastHost. It reads only the webhooks that it is asked about.
+func (p *Pusher) hostFilter(ctx context.Context, host string) func(webhookID, lastHost string) (bool, error) {
+	hosts := map[string]string{}
+	return func(webhookID, lastHost string) (bool, error) {
+		if _, known := hosts[webhookID]; !known && host != "" {
+			found, err := p.Read(ctx, db.AgentOf(webhookID), webhookID)
+			if err != nil {
+				return false, err
+			}
+			hosts[webhookID] = ""
+			for _, w := range found {
+				hosts[webhookID] = delivery.HostOf(w.URL)
 			}
 		}
-		if next == "" {
-			break
-		}
-		query.After = next
+		return host == "" || delivery.AtHost(cmp.Or(hosts[webhookID], lastHost), host), nil
 	}
-	return func(webhookID string) bool { return s.Host == "" || at[webhookID] }, nil
 }

@@ -25,6 +25,8 @@ type DeadLetter struct {
 	Reason    delivery.Reason `cbor:"5,keyasint"`
 	Attempts  int             `cbor:"6,keyasint,omitempty"`
 	At        time.Time       `cbor:"7,keyasint"`
+	// Host is where its webhook led, since the webhook may be removed. Format 1 stored none.
+	Host string `cbor:"8,keyasint,omitempty"`
 }
 
 // deadLetter makes dead letters of up to count events from the head.
@@ -51,7 +53,7 @@ func (p *Pusher) deadLetterHead(tx *db.Tx, w *Webhook, eventID string, reason de
 func (p *Pusher) keepDeadLetter(tx *db.Tx, w *Webhook, event Event, reason delivery.Reason, attempts int) *DeadLetter {
 	w.Queue.fix(tx, w.ID, &event)
 	letter := &DeadLetter{
-		ID: tx.NewID(deadLetterKind), WebhookID: w.ID, TaskID: w.TaskID,
+		ID: tx.NewID(deadLetterKind), WebhookID: w.ID, TaskID: w.TaskID, Host: delivery.HostOf(w.URL),
 		Event: event, Reason: reason, Attempts: attempts, At: tx.Now().UTC().Truncate(time.Millisecond),
 	}
 	w.LastDeadLetter = tx.Now().UnixMilli()

@@ -56,13 +56,13 @@ func (p *Pusher) listLetters(ctx context.Context, agent, index string, query del
 }
 
 // eachLetter visits the dead letters of a selection, whatever their hosts.
-func (p *Pusher) eachLetter(ctx context.Context, s delivery.Selection, visit func(*DeadLetter)) error {
+func (p *Pusher) eachLetter(ctx context.Context, s delivery.Selection, visit func(*DeadLetter) error) error {
 	if s.DeadLetter != "" {
 		letter, err := p.DeadLetter(ctx, s.DeadLetter)
-		if err == nil {
-			visit(letter)
+		if err != nil {
+			return err
 		}
-		return err
+		return visit(letter)
 	}
 	index, query := deadByTime, delivery.Query{Limit: 256}
 	if s.Webhook != "" {
@@ -78,7 +78,9 @@ func (p *Pusher) eachLetter(ctx context.Context, s delivery.Selection, visit fun
 				return nil
 			case letter.At.Before(s.Since), !s.Until.IsZero() && !letter.At.Before(s.Until), s.Task != "" && letter.TaskID != s.Task:
 			default:
-				visit(letter)
+				if err := visit(letter); err != nil {
+					return err
+				}
 			}
 		}
 		if err != nil || next == "" {

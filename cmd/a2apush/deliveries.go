@@ -35,14 +35,16 @@ type deliveriesCommand struct {
 // kindOf returns the prefix of an id, such as "evt", or "" for text that is no id.
 func kindOf(text string) string {
 	id := strings.ToLower(admin.Unquoted(text))
-	if kind, _, _ := strings.Cut(id, "_"); db.AgentOf(id) != "" || strings.HasPrefix(id, "evt_") || strings.HasPrefix(id, "tsk_") {
+	kind, _, _ := strings.Cut(id, "_")
+	if db.AgentOf(id) != "" || strings.HasPrefix(id, "evt_") || strings.HasPrefix(id, "tsk_") {
 		return kind
 	}
 	return ""
 }
 
 func (c *deliveriesCommand) Run(ctx context.Context, o operator) error {
-	switch kind := kindOf(c.Of); {
+	kind := kindOf(c.Of)
+	switch {
 	case kind == "evt":
 		return get(ctx, o, printEvent, "deliveries", c.Of)
 	case kind == "whk":

@@ -3,9 +3,12 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/a2apush/a2apush/cmd/internal/client"
 	"github.com/a2apush/a2apush/cmd/internal/terminal"
@@ -18,6 +21,19 @@ type bulkFlags struct {
 	Host   string `env:"-" help:"Only those of webhooks at this host, with or without a port."`
 	All    bool   `env:"-" help:"Act with no filter."`
 	DryRun bool   `env:"-" help:"Only count them."`
+}
+
+// Validate refuses a blank filter, as from a shell variable that is not set. It would select everything.
+func (bulkFlags) Validate(line *kong.Context) error {
+	for _, given := range line.Path {
+		if given.Flag == nil || !slices.Contains([]string{"agent", "task", "webhook", "host", "since", "until"}, given.Flag.Name) {
+			continue
+		}
+		if admin.Unquoted(given.Flag.Target.String()) == "" {
+			return fmt.Errorf("--%s is blank: give it a value, or leave it out", given.Flag.Name)
+		}
+	}
+	return nil
 }
 
 func (f bulkFlags) verb(done, dry string) string {

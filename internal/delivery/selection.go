@@ -42,11 +42,16 @@ func ParseHost(text string) (host string, ok bool) {
 	return host + ":" + parsed.Port(), err == nil
 }
 
-// AtHost reports whether a webhook's URL is at a host from [ParseHost].
-func AtHost(webhookURL, host string) bool {
+// HostOf returns the host and port of a webhook's URL.
+func HostOf(webhookURL string) string {
 	_, place, _ := strings.Cut(PlaceOf(webhookURL), "://")
-	place, _, _ = strings.Cut(place, "/")
-	return place == host || place[:strings.LastIndexByte(place, ':')+1] == host
+	hostPort, _, _ := strings.Cut(place, "/")
+	return hostPort
+}
+
+// AtHost reports whether a result of [HostOf] is at a host from [ParseHost].
+func AtHost(hostPort, host string) bool {
+	return hostPort == host || hostPort[:strings.LastIndexByte(hostPort, ':')+1] == host
 }
 
 // Bulk is an action on many events.

@@ -3,7 +3,6 @@ package admin
 import (
 	"cmp"
 	"context"
-	"strconv"
 	"strings"
 	"time"
 
@@ -22,7 +21,7 @@ type Filter struct {
 	Task    string `json:"task,omitempty"`
 	Webhook string `json:"webhook,omitempty"`
 	// Since is included and Until is not. Each is RFC 3339, a date with or without a time in UTC,
-	// or how long ago, such as 90m or 2d.
+	// or how long ago, such as 90m or "2 days ago".
 	Since string `json:"since,omitempty"`
 	Until string `json:"until,omitempty"`
 }
@@ -30,12 +29,14 @@ type Filter struct {
 // selection checks a filter. What it names has to exist, or to have left something in the log.
 func (s *Service) selection(ctx context.Context, filter Filter) (selected delivery.Selection, err error) {
 	selected.Task, selected.Webhook = cleanID(Unquoted(filter.Task)), cleanID(Unquoted(filter.Webhook))
-	if selected.Agent, err = s.agentNamed(ctx, filter.Agent); err != nil {
+	selected.Agent, err = s.agentNamed(ctx, filter.Agent)
+	if err != nil {
 		return selected, err
 	}
 	selected.Agent = cmp.Or(selected.Agent, db.AgentOf(selected.Task), db.AgentOf(selected.Webhook))
 	if strings.TrimSpace(filter.Task) != "" {
-		if selected.TaskWebhooks, err = s.webhooksOfTask(ctx, selected.Agent, selected.Task); err != nil {
+		selected.TaskWebhooks, err = s.webhooksOfTask(ctx, selected.Agent, selected.Task)
+		if err != nil {
 			return selected, err
 		}
 	}
@@ -44,10 +45,11 @@ func (s *Service) selection(ctx context.Context, filter Filter) (selected delive
 			return selected, err
 		}
 	}
-	if selected.Since, err = s.parseTime("since", filter.Since); err != nil {
+	selected.Since, err = parseTime("since", filter.Since, s.now())
+	if err != nil {
 		return selected, err
 	}
-	selected.Until, err = s.parseTime("until", filter.Until)
+	selected.Until, err = parseTime("until", filter.Until, s.now())
 	if err == nil && !selected.Until.IsZero() && selected.Until.Before(selected.Since) {
 		err = apierr.Invalid("until", "is before since")
 	}
@@ -143,32 +145,4 @@ func (s *Service) agentNamed(ctx context.Context, text string) (string, error) {
 		return ids[0], nil
 	}
 	return "", apierr.Invalid("agent", "is the name of %d agents, so give an id, such as %s", len(ids), strings.Join(ids[:min(len(ids), 5)], " or "))
-}
-
-// The layouts of a time, once a T parts it from its date. Seconds may have a fraction.
-var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
-
-func (s *Service) parseTime(field, text string) (time.Time, error) {
-	text = strings.ToUpper(strings.TrimSpace(text))
-	if text == "" {
-		return time.Time{}, nil
-	}
-	spelled := strings.TrimSuffix(text, " UTC")
-	if date := len(time.DateOnly); len(spelled) > date { // A query turns the + of an offset into a space.
-		spelled = spelled[:date] + "T" + strings.NewReplacer(" +", "+", " -", "-", " ", "+").Replace(spelled[date+1:])
-	}
-	for _, layout := range timeLayouts {
-		if at, err := time.Parse(layout, spelled); err == nil {
-			return at, nil
-		}
-	}
-	length := strings.TrimPrefix(strings.TrimSuffix(strings.ToLower(text), " ago"), "-")
-	if days, err := strconv.ParseFloat(strings.TrimSuffix(length, "d"), 64); err == nil && strings.HasSuffix(length, "d") {
-		length = strconv.FormatFloat(24*days, 'f', -1, 64) + "h"
-	}
-	ago, err := time.ParseDuration(length)
-	if err != nil {
-		return time.Time{}, apierr.Invalid(field, "must be a time such as 2027-01-31T09:30:00Z, a date, or how long ago, such as 90m or 2d")
-	}
-	return s.now().Add(-ago), nil
 }

@@ -78,7 +78,8 @@ func (s *Service) DiscardDeadLetter(ctx context.Context, id string) (Discarded, 
 
 func (s *Service) inBulk(ctx context.Context, bulk Bulk, act func(context.Context, delivery.Bulk) (delivery.Tally, error)) (tally delivery.Tally, err error) {
 	asked := delivery.Bulk{Delivered: bulk.Delivered, DryRun: bulk.DryRun}
-	if asked.Selection, err = s.selection(ctx, bulk.Filter); err != nil {
+	asked.Selection, err = s.selection(ctx, bulk.Filter)
+	if err != nil {
 		return tally, err
 	}
 	host, ok := delivery.ParseHost(bulk.Host)

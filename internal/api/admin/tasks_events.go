@@ -14,6 +14,7 @@ import (
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2apush/a2apush/internal/apierr"
+	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/delivery"
 	"github.com/a2apush/a2apush/internal/deliverylog"
 	"github.com/a2apush/a2apush/internal/hosted"
@@ -27,11 +28,14 @@ const (
 	longestSummary = 200
 	// timelinePushes is how many of a task's attempts its timeline shows.
 	timelinePushes = 10_000
+	// timelineOthers is how many pushes with a body of their own it shows.
+	timelineOthers = 100
 )
 
 // TaskEvent is an entry of a task's timeline.
 type TaskEvent struct {
-	// Kind is "task", "status", "artifact", "chunk" or "message".
+	// Kind is "task", "status", "artifact", "chunk" or "message". It is "push" for a push that was not
+	// made from one of the task's events, such as a registration's or a watch task's. Those come last.
 	Kind string `json:"kind"`
 	// State and At are set for an event that has a status. A2A gives the others no time.
 	State string    `json:"state,omitempty"`
@@ -45,7 +49,7 @@ type TaskEvent struct {
 	// JSON is the event as an A2A 1.0 stream has it.
 	JSON json.RawMessage `json:"event"`
 	// Pushes are the attempts to deliver it, oldest first. A push of merged events stands with the
-	// last of them. The pushes of a registration or a watch task are not made from its events.
+	// last of them.
 	Pushes []Delivery `json:"pushes,omitempty"`
 }
 
@@ -69,7 +73,7 @@ func (s *Service) TaskEvents(ctx context.Context, id string, page Page) (TaskEve
 	if err != nil {
 		return TaskEventPage{}, err
 	}
-	pushes, err := s.pushesOf(ctx, task)
+	pushes, others, err := s.pushesOf(ctx, task)
 	if err != nil {
 		return TaskEventPage{}, err
 	}
@@ -88,22 +92,56 @@ func (s *Service) TaskEvents(ctx context.Context, id string, page Page) (TaskEve
 		listed.Events, bytes = append(listed.Events, event), bytes+len(line.Text)
 		if line.At < task.End && (len(listed.Events) == size || bytes > eventPageBytes) {
 			listed.NextPageToken = pageToken(strconv.FormatUint(uint64(line.At), 10))
-			break
+			return listed, nil
 		}
 	}
+	listed.Events = append(listed.Events, others...)
 	return listed, nil
 }
 
-// pushesOf returns a task's latest attempts, by the event that each sent.
-func (s *Service) pushesOf(ctx context.Context, task *tasklog.Task) (map[tasklog.Position][]Delivery, error) {
+// pushesOf returns a task's latest attempts by the event that each sent, and as entries of their
+// own those that sent none of its events.
+func (s *Service) pushesOf(ctx context.Context, task *tasklog.Task) (pushes map[tasklog.Position][]Delivery, others []TaskEvent, err error) {
 	selection := delivery.Selection{Agent: task.AgentID(), Task: task.ID, TaskWebhooks: webhookIDs(task)}
 	entries, _, err := s.options.Pusher.Deliveries(ctx, selection, deliverylog.Query{Limit: timelinePushes})
-	pushes := map[tasklog.Position][]Delivery{}
+	pushes = map[tasklog.Position][]Delivery{}
+	var firsts []*deliverylog.Entry
+	byEvent := map[string][]Delivery{}
 	for _, e := range slices.Backward(entries) {
-		at := hosted.PositionOf(cmp.Or(e.Through, e.Ref))
-		pushes[at] = append(pushes[at], deliveryView(e))
+		if len(e.Body) == 0 {
+			at := hosted.PositionOf(cmp.Or(e.Through, e.Ref))
+			pushes[at] = append(pushes[at], deliveryView(e))
+			continue
+		}
+		if byEvent[e.EventID] == nil {
+			firsts = append(firsts, e)
+		}
+		byEvent[e.EventID] = append(byEvent[e.EventID], deliveryView(e))
 	}
-	return pushes, err
+	for _, e := range firsts[max(len(firsts)-timelineOthers, 0):] {
+		others = append(others, TaskEvent{Kind: "push", At: db.TimeOf(e.At), Summary: subjectOf(e.Body), JSON: e.Body, Pushes: byEvent[e.EventID]})
+	}
+	return pushes, others, err
+}
+
+// subjectOf returns what a registration's or a watch task's push is about, in either version of A2A.
+func subjectOf(body []byte) string {
+	type about struct {
+		Metadata struct {
+			Event  string
+			Cursor *uint64
+		}
+	}
+	var push struct {
+		about
+		Task, StatusUpdate *about
+	}
+	_ = json.Unmarshal(body, &push) // Another body has no subject.
+	metadata := cmp.Or(push.Task, push.StatusUpdate, &push.about).Metadata
+	if metadata.Cursor != nil {
+		return "cursor " + strconv.FormatUint(*metadata.Cursor, 10)
+	}
+	return metadata.Event
 }
 
 func eventView(line []byte) (TaskEvent, error) {

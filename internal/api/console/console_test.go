@@ -64,7 +64,7 @@ func TestVisibleKeepsWritingAndShowsTheRest(t *testing.T) {
 }
 
 func TestFormats(t *testing.T) {
-	now, day := time.Now(), time.Date(2027, 1, 31, 12, 0, 0, 0, time.UTC)
+	now := time.Now()
 	for _, test := range [][2]string{
 		{number(999), "999"}, {number(1234567), "1,234,567"}, {number(-123456), "-123,456"},
 		{count(1, "event"), "1 event"}, {count(0, "event"), "0 events"},
@@ -74,8 +74,6 @@ func TestFormats(t *testing.T) {
 		{indent([]byte(`{"a":"[\"["}`), 1), "{\n  \"a\": \"[\\\"[\"\n}"},
 		{indent([]byte(strings.Repeat("[", 600)+strings.Repeat("]", 600)), 1)[1020:], "]]]]\n… cut here; the whole has 1,200 bytes"},
 		{size(0), "0 bytes"}, {size(1023), "1023 bytes"}, {size(1536), "1.5 KiB"}, {size(10 << 30), "10 GiB"}, {size(1 << 50), "1024 TiB"},
-		{respell("9:30", day), "2027-01-31 09:30:00"}, {respell("09:30:05.25 utc", day), "2027-01-31 09:30:05.25"},
-		{respell("2 Jan 15:04:05.000 UTC", day), "2027-01-02 15:04:05"}, {respell("2h", day), "2h"},
 		{sentence("échec"), "Échec."}, {sentence(""), ""},
 		{place("https://example.com/hook?***"), "example.com/hook"},
 		{explain("http_599").Label, "599"}, {explain("of_a_later_version").Label, "of_a_later_version"},

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -50,26 +51,12 @@ func (f filter) At(route string) string { return addressOf(route, f.query()) }
 func (f filter) agentID() string { return cmp.Or(f.Agent, db.AgentOf(f.Task), db.AgentOf(f.Webhook)) }
 
 func (c *Console) resolve(ctx context.Context, typed filter) (f filter, err error) {
-	f, now := typed, c.options.DB.Now().UTC()
-	f.Since, f.Until = respell(f.Since, now), respell(f.Until, now)
-	if f.Filter, err = c.admin.Resolve(ctx, f.Filter); err != nil {
+	f = typed
+	f.Filter, err = c.admin.Resolve(ctx, f.Filter)
+	if err != nil {
 		return typed, err
 	}
 	return f, nil
-}
-
-// respell turns a time as the console's pages show it, or a time of today, into one that a filter
-// takes. It leaves any other text as it is.
-func respell(text string, now time.Time) string {
-	year, today := now.Format("2006 "), now.Format("2006-01-02 ")
-	for _, shown := range []struct{ missing, layout string }{
-		{"", "2 Jan 2006, 15:04:05"}, {year, "2006 2 Jan 15:04:05"}, {today, "2006-01-02 15:04:05"}, {today, "2006-01-02 15:04"},
-	} {
-		if at, err := time.Parse(shown.layout, shown.missing+strings.TrimSuffix(strings.ToUpper(text), " UTC")); err == nil {
-			return at.Format(admin.FilterTime)
-		}
-	}
-	return text
 }
 
 // around returns the filter for the day that text names, or for the minutes around its time.
@@ -78,7 +65,7 @@ func (c *Console) around(ctx context.Context, text string) (f filter, isTime boo
 	f, _ = c.resolve(ctx, filter{Filter: admin.Filter{Since: text}})
 	at, err := time.Parse(admin.FilterTime, f.Since)
 	since, until := at.Add(-margin), at.Add(margin)
-	if text == at.Format(time.DateOnly) {
+	if slices.Contains([]string{at.Format(time.DateOnly), "today", "yesterday"}, strings.ToLower(text)) {
 		since, until = at, at.AddDate(0, 0, 1)
 	}
 	f.Since, f.Until = since.Format(admin.FilterTime), until.Format(admin.FilterTime)

@@ -1465,7 +1465,7 @@ paths:
                       type: object
                       required: [kind, event]
                       properties:
-                        kind: {type: string, enum: [task, status, artifact, chunk, message]}
+                        kind: {type: string, enum: [task, status, artifact, chunk, message, push], description: "A push that was made from none of the events, such as a registration's, comes last."}
                         state: {type: string, description: Only for an event that has a status.}
                         at: {type: string, format: date-time, description: The status's timestamp.}
                         artifact: {type: string, description: "The artifact's name, or else its id."}

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"html"
@@ -96,11 +97,21 @@ func TestEveryKindOfPushIsLoggedAndCanBeSentAgain(t *testing.T) {
 			total, first[kind] = total+len(ids), outlines(hook.Pushes())
 		}
 		has(t, f.get("/tasks/"+tasks["merged"]+"/events"), `events.#(state=="completed").pushes.#.outcome`, `["delivered"]`)
+		has(t, f.get("/tasks/"+tasks["registration"]+"/events"), `events.#(summary=="registration.approved").pushes.#.status`, "[200]")
+		has(t, f.get("/tasks/"+tasks["watch"]+"/events"), `events.#(summary=="cursor 1").pushes.#.status`, "[200]")
 		for query, want := range map[string]int{
+			"since=2+Days+Ago": total, "since=1w1d,+3+hrs": total, "until=1h+30min": 0, "since=yesterday": total, "until=99999999d": 0,
 			"": total, "agent=Applicant": total, "agent=" + other.Address: 0, "outcome=failed": 0, "outcome=Delivered&since=1h": total, "until=1h": 0,
 			"since=2001-02-03T04:05:06+07:00&until=2999-01-01": total,
 		} {
 			has(t, f.get("/deliveries?"+query), "deliveries.#", fmt.Sprint(want))
+		}
+
+		today := f.Clock.Now().UTC().Format(time.DateOnly)
+		for typed, want := range map[string]string{"9:30": today + " 09:30", "09:30:05.25 utc": today + " 09:30:05.25", "2 JAN 2001, 15:04:05.000 UTC": "2001-01-02 15:04:05"} {
+			for _, times := range []url.Values{{"since": {typed}, "until": {want}}, {"since": {want}, "until": {typed}}} {
+				has(t, f.get("/deliveries?"+times.Encode()), "deliveries", "[]") // Were they not equal, one order would be refused.
+			}
 		}
 
 		// An agent has its own, and nobody else's.
@@ -176,6 +187,7 @@ func TestDeadLettersAreListedReplayedAndDiscardedInOrder(t *testing.T) {
 		has(t, f.get("/deliveries?task="+orphan), "deliveries.#.status", "[410]")
 		has(t, f.post("/replay", `{"dryRun":true}`), "replayed", "72", "skipped.webhook_removed", "4")
 		has(t, f.post("/replay", `{"dryRun":true,"until":"30m"}`), "replayed", "72", "skipped", "")
+		has(t, f.post("/dead-letters/discard", fmt.Sprintf(`{"host":%q,"dryRun":true}`, removed.URL)), "discarded", "4")
 		has(t, f.post("/dead-letters/discard", `{"since":"30m","dryRun":true}`), "discarded", "4")
 		has(t, f.post("/dead-letters/discard", fmt.Sprintf(`{"webhook":%q}`, untried.Get("webhookId").Str)), "discarded", "4")
 		has(t, f.get(event), "state", "discarded", "body.statusUpdate.status.state", "TASK_STATE_COMPLETED")
@@ -259,7 +271,7 @@ func TestAnAttemptThatOutlivesItsWebhookIsLoggedUnlessItsAgentIsDeleted(t *testi
 
 func TestAnAnswerThatEchoesOurHeadersLeaksNoSecret(t *testing.T) {
 	t.Parallel()
-	const token, password, signed = `t0k/en+"<&>"=1234567890`, "hunter2", "s1gn/ed+QUERY"
+	const token, password, signed = `t0k/~?+"<&>"=1234567890`, "hunter2", "s1gn/ed+QUERY"
 	login := base64.StdEncoding.EncodeToString([]byte("someone:" + password))
 	f, stored := recording(t, a2apush.Options{Executor: agents.Plays{OnExecute: chunks}, RetryScale: 1000})
 	agent := f.NewAgent("one")
@@ -267,9 +279,11 @@ func TestAnAnswerThatEchoesOurHeadersLeaksNoSecret(t *testing.T) {
 	const markup = "<script>alert(1)</script>\x1b[2J\r\n\x00"
 	for name, echo := range map[string]func(string) string{
 		"as it is": func(s string) string { return s }, "in upper case": strings.ToUpper, "in a URL": url.QueryEscape, "in HTML": html.EscapeString,
-		"in JSON":   func(s string) string { return string(assert.Must(json.Marshal(s))) },
-		"in base64": func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) },
-		"cut short": func(s string) string { return s[:min(len(s), 12)] },
+		"in JSON":            func(s string) string { return string(assert.Must(json.Marshal(s))) },
+		"in base64":          func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) },
+		"in hex":             func(s string) string { return hex.EncodeToString([]byte(s)) },
+		"in base64 for URLs": func(s string) string { return base64.URLEncoding.EncodeToString([]byte(s)) },
+		"cut short":          func(s string) string { return s[:min(len(s), 12)] },
 	} {
 		hook := servertest.NewWebhook(t)
 		secretsOf := func(push servertest.Push) []string {

@@ -46,4 +46,5 @@ func TestOneCommandSaysWhatBecameOfAPush(t *testing.T) {
 	assert.Contains(t, "the last hour's", out("deliveries", "--since", "1h"), "delivered 200", "failed 503", "are not recorded")
 	fails(t, s.Manage("deliveries", "evt_madeup"), 1, "never made that id")
 	fails(t, s.Manage("replay", "--delivered"), 1, "--all")
+	assert.Contains(t, "a blank filter", s.Manage("dead-letters", "discard", "--agent", " ", "--since", "1h").Stderr, "--agent is blank")
 }
