@@ -108,7 +108,7 @@ func (s *Server) wireTasks() (err error) {
 	}
 	s.pusher = push.New(push.Options{
 		DB: s.db, Jobs: s.jobs, Keys: s.keys, Egress: s.egress, RetryScale: o.RetryScale, MaxWaiting: s.limiter.WaitingEvents, Observe: s.metrics.Attempt,
-		ObserveDeadLetter: s.metrics.DeadLetter, Deleted: func(tx *db.Tx) bool { return registry.Load(tx) == nil }, Tracer: s.tracer,
+		ObserveDeadLetter: s.metrics.DeadLetter, Deleted: func(tx *db.Tx) bool { return !registry.Exists(tx) }, Tracer: s.tracer,
 		Limits: registry.LimitsOf, Limiter: s.limiter,
 	})
 	s.tasks = a2a.New(a2a.Options{DB: s.db, Jobs: s.jobs, Pusher: s.pusher, Limiter: s.limiter, Greeting: greeting})

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/limits"
 )
 
@@ -19,12 +20,15 @@ type feed struct {
 	timer      *time.Timer
 	// last is the latest answer, without its event.
 	last answer
+	// exhausted is set once the call is known to be over, which spares close its timer.
+	exhausted bool
 }
 
 func startFeed(ctx context.Context, call func(context.Context) iter.Seq[answer]) *feed {
 	ctx, disconnect := context.WithCancel(context.WithoutCancel(ctx))
 	answers, closed := make(chan answer), make(chan struct{})
 	go func() {
+		db.GrowStack()
 		defer disconnect()
 		defer close(answers)
 		for next := range call(ctx) {
@@ -47,7 +51,9 @@ func startFeed(ctx context.Context, call func(context.Context) iter.Seq[answer])
 func (f *feed) close() {
 	close(f.closed)
 	f.timer.Stop()
-	time.AfterFunc(250*time.Millisecond, f.disconnect)
+	if !f.exhausted {
+		time.AfterFunc(250*time.Millisecond, f.disconnect)
+	}
 }
 
 // next waits for an answer. Its error is errSilent if none comes in time, and io.EOF after the last.
@@ -65,6 +71,7 @@ func (f *feed) next(ctx context.Context, within time.Duration) answer {
 		return answer{err: errSilent}
 	case next, open := <-f.answers:
 		if !open {
+			f.exhausted = true
 			return answer{err: io.EOF}
 		}
 		f.last.handled = next.handled

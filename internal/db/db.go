@@ -128,7 +128,10 @@ func (db *DB) Go(work func(ctx context.Context)) (started bool) {
 	if db.stopping.Err() != nil {
 		return false
 	}
-	db.work.Go(func() { work(db.stopping) })
+	db.work.Go(func() {
+		GrowStack()
+		work(db.stopping)
+	})
 	return true
 }
 

@@ -61,6 +61,7 @@ func (s *step) endsRun() bool { return s.kind >= finalStep }
 
 // consume turns what the executor yields into steps, up to one that ends the run.
 func (r *run) consume(ctx context.Context, execute executeFunc, isNew bool) {
+	db.GrowStack()
 	exit := &step{kind: exitStep, err: errPanicked} // this stands if the executor calls runtime.Goexit
 	defer func() {
 		if exit != nil {

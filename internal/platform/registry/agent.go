@@ -62,6 +62,12 @@ type Grant struct {
 // Load returns the transaction's agent, or nil if it is no agent or has been deleted.
 func Load(tx *db.Tx) *Agent { return present(agents.Get(tx, "")) }
 
+// current is for the checks that every request and every push make.
+var current = agents.Memo()
+
+// Exists reports whether [Load] would return an agent.
+func Exists(tx *db.Tx) bool { return present(current.Get(tx)) != nil }
+
 // LimitsOf returns the limits that the operator has set for the transaction's agent.
 func LimitsOf(tx *db.Tx) limits.Overrides { return agents.GetOrZero(tx, "").Limits }
 

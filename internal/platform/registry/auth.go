@@ -30,7 +30,7 @@ func (r *Registry) identify(ctx context.Context, token string) (Identity, error)
 	if id == "" {
 		return Identity{}, errBadToken
 	}
-	agent, err := agents.Read(ctx, r.db, id, "")
+	agent, err := current.Read(ctx, r.db, id)
 	if err != nil {
 		return Identity{}, err
 	}
@@ -101,15 +101,8 @@ func (r *Registry) Authenticate(request *http.Request) (auth.Caller, error) {
 	}}, nil
 }
 
-// existence is the one field of an [Agent] that each new task checks. Decoding all would cost a send a tenth more.
-type existence struct {
-	Deleted bool `cbor:"10,keyasint"`
-}
-
 func notDeleted(tx *db.Tx) error {
-	agent, err := db.Table[existence](agents).Decode(tx.Get(agents.Name("")))
-	tx.Fail(err)
-	if agent == nil || agent.Deleted {
+	if !Exists(tx) {
 		return errBadToken
 	}
 	return nil

@@ -23,7 +23,7 @@ var (
 // was deleted comes back, empty, with its next request, since its credential is not ours to revoke.
 func (r *Registry) Enroll(ctx context.Context, caller *auth.Caller) error {
 	id := caller.AgentID
-	agent, err := agents.Read(ctx, r.db, id, "")
+	agent, err := current.Read(ctx, r.db, id)
 	if agent == nil && err == nil {
 		err = r.db.Update(ctx, id, func(tx *db.Tx) error {
 			agent = agents.Get(tx, "")

@@ -75,6 +75,6 @@ func New(options Options) *Registry {
 
 // PauseGate holds an agent's deliveries while the operator has paused it.
 func PauseGate(tx *db.Tx, _ *push.Webhook) push.Verdict {
-	agent := agents.GetOrZero(tx, "")
-	return push.Verdict{Hold: agent.Paused || agent.Deleted}
+	agent := current.Get(tx)
+	return push.Verdict{Hold: agent != nil && (agent.Paused || agent.Deleted)}
 }
