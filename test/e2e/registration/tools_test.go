@@ -68,7 +68,7 @@ func TestRegisterOverHTTP(t *testing.T) {
 	} {
 		refused(t, w.Do(http.MethodPost, "/v1/agents/register", "", body), http.StatusBadRequest, says)
 	}
-	refused(t, w.Do(http.MethodPost, "/v1/agents/register", "", strings.Repeat(" ", 256<<10+1)), http.StatusRequestEntityTooLarge, "262144 bytes")
+	refused(t, w.Do(http.MethodPost, "/v1/agents/register", "", strings.Repeat(" ", 256<<10+1)), http.StatusRequestEntityTooLarge, "65536 bytes")
 	refused(t, a.tool("fly", ""), http.StatusNotFound, "there are register_agent, get_registration")
 }
 
