@@ -9,8 +9,13 @@ import (
 	"github.com/a2apush/a2apush/store"
 )
 
-// leastGrace is the least by which work on a task under way may pass the quota.
-const leastGrace = 1 << 20
+const (
+	// leastGrace is the least by which work on a task under way may pass the quota.
+	leastGrace = 1 << 20
+	// Work of more than checkedFrom bytes gets no [allowance], because the store's room may have
+	// shrunk for other reasons than this node's writes, and a check costs little beside it.
+	checkedFrom = 1 << 20
+)
 
 // Work is something that a request would have an agent store.
 type Work struct {
@@ -48,7 +53,8 @@ func (l *Limiter) AdmitBytesIn(tx *db.Tx, work Work) error {
 
 func (l *Limiter) admitBytes(work Work, grown int64, read func() (db.Usage, error)) error {
 	quota := l.Of(StoredBytes, work.Limits)
-	if last, _ := l.allowances.Get(work.AgentID); last.quota == quota && grown+work.Bytes < last.grown && time.Now().Before(last.until) {
+	last, _ := l.allowances.Get(work.AgentID)
+	if work.Bytes <= checkedFrom && last.quota == quota && grown+work.Bytes < last.grown && time.Now().Before(last.until) {
 		return nil
 	}
 	usage, err := read()

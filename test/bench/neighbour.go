@@ -81,11 +81,6 @@ func (l hostileLoad) beside(size Size) func(context.Context, *rig) (map[string]f
 		// What the load leaves behind must not disturb the server on the other store.
 		defer r.server.Kill()
 		defer r.hog.Kill()
-		if r.redis != nil && l.redisMemory != "" {
-			if err := r.redis.Client().ConfigSet(ctx, "maxmemory", l.redisMemory).Err(); err != nil {
-				return nil, err
-			}
-		}
 
 		var took []time.Duration
 		both, ctx := errgroup.WithContext(ctx)

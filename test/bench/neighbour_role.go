@@ -65,6 +65,11 @@ func (s *hogService) Apply(order HogOrder, _ *child.None) error {
 // launch starts the load's process. It returns a program that runs the binary at path within the
 // load's limits, and with the load's upstream beside the neighbour's.
 func (l hostileLoad) launch(ctx context.Context, r *rig, path string) (program string, err error) {
+	if r.redis != nil && l.redisMemory != "" {
+		if err := r.redis.Client().ConfigSet(ctx, "maxmemory", l.redisMemory).Err(); err != nil {
+			return "", err
+		}
+	}
 	if r.hog, err = child.StartNiced(hogRole); err != nil {
 		return "", err
 	}
