@@ -15,9 +15,10 @@ import (
 )
 
 const (
-	// A body is held twice while it arrives, in pieces and then joined. A message is held as its body,
-	// decoded, in the log, in the commit and on its way to an agent, and twice for as long as its task runs.
-	copiesArriving, copiesOfBody, copiesLasting = 2, 6, 2
+	// A message is held as its body, decoded, in the log, in the commit and on its way to an agent, and
+	// twice for as long as its task runs. Most of that counts while it arrives, or unfinished bodies would
+	// fill the budget and leave no room to finish any.
+	copiesArriving, copiesOfBody, copiesLasting = 4, 6, 2
 
 	tinyBody, bodyPiece = 4 << 10, 256 << 10
 )
@@ -67,7 +68,7 @@ func (x *exchange) receiveLarge(limit int64) (size int64, err error) {
 	pieces, rest := [][]byte{x.body.Bytes()}, io.LimitedReader{R: x.r.Body, N: limit + 1 - int64(x.body.Len())}
 	for size = int64(x.body.Len()); rest.N > 0; {
 		want := min(max(size, limits.SmallWork), bodyPiece)
-		if x.caller.Memory, err = limits.Grow(x.ctx, x.caller.Memory, copiesArriving*(size+want)); err != nil {
+		if x.caller.Memory, err = limits.GrowBody(x.ctx, x.caller.Memory, copiesArriving*(size+want)); err != nil {
 			return 0, err
 		}
 		piece := bytes.NewBuffer(make([]byte, 0, want+bytes.MinRead))
@@ -88,7 +89,7 @@ func (x *exchange) receiveLarge(limit int64) (size int64, err error) {
 func (x *exchange) cover(bytes, lasting int64) (err error) {
 	x.caller.Lasting += lasting
 	x.covered += bytes
-	x.caller.Memory, err = limits.Grow(x.ctx, x.caller.Memory, x.covered)
+	x.caller.Memory, err = limits.GrowBody(x.ctx, x.caller.Memory, x.covered)
 	return err
 }
 

@@ -3,6 +3,7 @@ package jsonrpc_test
 import (
 	"encoding/json"
 	"net/http"
+	"net/http/httptest"
 	"strconv"
 	"strings"
 	"testing"
@@ -91,16 +92,24 @@ func TestBatchesAndNotifications(t *testing.T) {
 	assert.Equal(t, "sent", sent, 1+jsonrpc.MaxBatch)
 }
 
-func TestABatchStopsOnceItsAnswerIsHuge(t *testing.T) {
-	t.Parallel()
-	sent, large := 0, saying(strings.Repeat("x", 17<<20))
+func TestALargeBatchIsSentAsItGrows(t *testing.T) {
+	const size = 100 << 10
+	w, large := httptest.NewRecorder(), saying(strings.Repeat("x", size))
+	var answersSent []int
 	h := endpoint(scripted{send: func(*auth.Caller) (sdk.Event, error) {
-		sent++
+		answersSent = append(answersSent, w.Body.Len()/size)
 		return large, nil
 	}}, jsonrpc.Options{})
-	body := post(h, batchOf(3, rpc("1", "SendMessage", hello))).Body.Bytes()
-	assert.Equal(t, "sent", sent, 2)
-	assert.Contains(t, "the answer", string(body[len(body)-400:]), "this call was not run")
+	notification := rpc("", "SendMessage", hello)
+	h.ServeHTTP(w, request("/a2a", "["+strings.Join([]string{
+		rpc("1", "SendMessage", hello), notification, rpc("2", "SendMessage", hello), rpc("3", "nothing", "{}"), rpc("4", "SendMessage", hello), notification,
+	}, ",")+"]"))
+	assert.Equal(t, "answers sent before each message", answersSent, []int{0, 1, 1, 2, 3})
+	var got []any
+	for _, r := range parse[[]response](t, w.Body.String()) {
+		got = append(got, string(r.ID), r.Error.Code)
+	}
+	assert.Equal(t, "answers", got, []any{"1", 0, "2", 0, "3", -32601, "4", 0})
 }
 
 // FuzzEnvelope checks that every answer is JSON, and that the parser agrees with

@@ -14,19 +14,13 @@ import (
 	"github.com/a2apush/a2apush/internal/apierr"
 	"github.com/a2apush/a2apush/internal/auth"
 	"github.com/a2apush/a2apush/internal/httpapi"
+	"github.com/a2apush/a2apush/internal/limits"
 	"github.com/a2apush/a2apush/internal/tracing"
 	"github.com/a2apush/a2apush/internal/wire"
 )
 
-const (
-	// maxBatchAnswer stops a small batch from asking for a hundred large answers at once.
-	maxBatchAnswer = 32 << 20
-)
-
 var (
 	errStreamInBatch = sdk.NewError(sdk.ErrInvalidRequest, "a streaming method cannot be part of a batch: send it alone")
-	errBatchFull     = sdk.NewError(sdk.ErrInvalidRequest,
-		fmt.Sprintf("this call was not run, because the answers before it exceed %d MiB: send it in another batch", maxBatchAnswer>>20))
 
 	jsonContentType = []string{"application/json"}
 )
@@ -84,20 +78,23 @@ func (x *exchange) serve() {
 	}
 }
 
+// answerBatch sends a large answer as it grows, so that a batch holds no more than its largest call.
 func (x *exchange) answerBatch(calls []call) {
-	x.out = append(x.out, '[')
+	separator := byte('[')
 	for i := range calls {
-		if len(x.out) > maxBatchAnswer && calls[i].id != nil {
-			calls[i].invalid = errBatchFull
+		// Until a call has succeeded the HTTP status is open, and there are only errors to hold.
+		if len(x.out) > limits.SmallWork && x.succeeded {
+			if x.sendRest() != nil {
+				panic(http.ErrAbortHandler) // The client has gone, or has stopped reading.
+			}
+			x.out = nil
+		}
+		if calls[i].id != nil {
+			x.out, separator = append(x.out, separator), ','
 		}
 		x.answer(&calls[i])
-		if calls[i].id != nil {
-			x.out = append(x.out, ',')
-		}
 	}
-	// Drop the last comma or, if all were notifications, the bracket.
-	x.out = x.out[:len(x.out)-1]
-	if len(x.out) > 0 {
+	if separator == ',' { // A batch of notifications has no answer.
 		x.out = append(x.out, ']')
 	}
 }
@@ -176,10 +173,19 @@ func (x *exchange) spill(answer []byte) ([]byte, error) {
 	return answer[:0], httpapi.WriteSteadily(x.ctx, x.w, answer, x.options.StallTimeout)
 }
 
+// sendRest sends x.out, which counts against the memory budget for as long as the client takes to read it.
+func (x *exchange) sendRest() error {
+	if x.caller != nil {
+		defer limits.Charge(x.ctx, int64(cap(x.out))).Release()
+	}
+	_, err := x.spill(x.out)
+	return err
+}
+
 // respond sends x.out as the answer, or as the rest of it.
 func (x *exchange) respond() {
 	if x.spills > 0 {
-		_, _ = x.spill(x.out) // a failed write means that the client has gone
+		_ = x.sendRest() // a failed write means that the client has gone
 		return
 	}
 	header, status := x.w.Header(), http.StatusOK
@@ -207,6 +213,6 @@ func (x *exchange) respond() {
 	if len(x.out) <= httpapi.WriteStep {
 		_, _ = x.w.Write(x.out) // it fits the socket's buffer, so it needs no deadline
 	} else {
-		_ = httpapi.WriteSteadily(x.ctx, x.w, x.out, x.options.StallTimeout)
+		_ = x.sendRest()
 	}
 }

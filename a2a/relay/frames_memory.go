@@ -15,6 +15,9 @@ import (
 const (
 	// copiesOfFrame is how often a frame is held: in pieces and joined, and later joined and decoded.
 	copiesOfFrame = 2
+	// copiesToCome is what a frame takes by the time it is stored. One that is arriving counts so already,
+	// or unfinished frames would fill the budget and leave no room to finish any.
+	copiesToCome = 5
 	// unclaimedAfter is when other work stops waiting for the memory of an event that nobody has taken up.
 	unclaimedAfter = 2 * time.Second
 )
@@ -30,7 +33,7 @@ type intake struct {
 
 func (in *intake) Read(into []byte) (n int, err error) {
 	if in.bytes > limits.SmallWork {
-		if in.grant, err = limits.Grow(in.ctx, in.grant, copiesOfFrame*in.bytes); err != nil {
+		if in.grant, err = limits.Grow(in.ctx, in.grant, copiesToCome*in.bytes); err != nil {
 			return 0, err
 		}
 	}

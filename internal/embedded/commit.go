@@ -72,7 +72,7 @@ func (s *Store) newBatch(commits []store.Commit) *pebble.Batch {
 	if size < memTableBytes/16 {
 		return s.db.NewBatch()
 	}
-	return s.db.NewBatch(pebble.WithInitialSizeBytes(size + size/64))
+	return s.db.NewBatchWithSize(size + size/64)
 }
 
 func (s *Store) endDraft() {

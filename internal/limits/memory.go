@@ -53,6 +53,9 @@ type claim struct {
 	bytes   int64
 	rank    rank
 	granted chan *Grant
+	// forBody is set for a request that is still being received, and futile while running tasks leave
+	// that no room.
+	forBody, futile bool
 }
 
 // before orders claims by rank, and otherwise as they came. Of those who hold memory the first to have
@@ -126,18 +129,23 @@ func (m *Memory) serve() {
 }
 
 // nextClaim takes each agent's first claim if its share allows it, and of those the one whose agent
-// holds least. Nothing overtakes that, or large work would wait for ever behind small.
+// holds least. Nothing overtakes that, or large work would wait for ever behind small. Bytes are
+// returning if they will come back without their work getting more first.
 func (m *Memory) nextClaim() *claim {
-	returning, allReturning := m.returning()
+	returning, allReturning := m.sum(func(g *Grant) bool { return g.work.waits == 0 && !g.block.lasting })
+	lasting, allLasting := m.sum(func(g *Grant) bool { return g.block.lasting })
 	var first, fairest *claim
 	passed := map[string]bool{}
 	for _, c := range m.waiting {
 		id := c.work.agentID
+		c.futile = false
 		if passed[id] {
 			continue
 		}
 		own, all := c.fit(m.heldBy(id), returning[id], m.Share()), c.fit(m.used, allReturning, m.total)
-		if own == never || all == never {
+		// A body that passes the limit stays for as long as its task runs, so not every one may.
+		c.futile = c.forBody && (own == overdrawn && lasting[id] > m.Share()/2 || all == overdrawn && allLasting > m.Share())
+		if own == never || all == never || c.futile {
 			continue
 		}
 		passed[id] = true
@@ -162,11 +170,11 @@ func (m *Memory) nextClaim() *claim {
 	}
 }
 
-// returning counts the bytes that will come back without their work getting more first.
-func (m *Memory) returning() (byAgent map[string]int64, all int64) {
+// sum adds up the bytes of the grants that match.
+func (m *Memory) sum(matches func(*Grant) bool) (byAgent map[string]int64, all int64) {
 	byAgent, counted := map[string]int64{}, map[*block]bool{}
 	for g := range m.grants {
-		if b := g.block; g.work.waits == 0 && !b.lasting && !counted[b] {
+		if b := g.block; matches(g) && !counted[b] {
 			byAgent[b.agentID] += b.bytes
 			all, counted[b] = all+b.bytes, true
 		}

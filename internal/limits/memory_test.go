@@ -163,3 +163,24 @@ func TestSharedBytesAreBuiltAndCountedOnce(t *testing.T) {
 		assert.Equal(t, "used at the end", l.Memory.Used(), 0)
 	})
 }
+
+func TestABodyIsRefusedHalfwayIfRunningTasksHoldItsRoom(t *testing.T) {
+	budget(t, func(t *testing.T, l *Limiter) {
+		upload := func(agentID string) error {
+			work := l.BeginRequest(t.Context(), agentID)
+			body, err := GrowBody(work, assert.Must(GrowBody(work, nil, mib)), 60*mib)
+			if err != nil {
+				body.Release()
+			} else {
+				body.Settle(20 * mib)
+			}
+			return err
+		}
+		assert.NoError(t, upload("a"))
+		assert.NoError(t, upload("a"))
+		if _, refused := errors.AsType[*Error](upload("a")); !refused {
+			t.Error("a third upload went past the share")
+		}
+		assert.NoError(t, upload("b"))
+	})
+}

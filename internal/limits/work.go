@@ -85,7 +85,9 @@ func (w *Activity) End() {
 // Hold waits until the context's work may use so many bytes more, or refuses with an [*Error]. Work
 // that is larger than its agent's share runs alone. Outside any
 // [Activity], and for what is small, the grant is nil.
-func Hold(ctx context.Context, bytes int64) (*Grant, error) {
+func Hold(ctx context.Context, bytes int64) (*Grant, error) { return hold(ctx, bytes, false) }
+
+func hold(ctx context.Context, bytes int64, forBody bool) (*Grant, error) {
 	if bytes <= SmallWork {
 		return nil, nil
 	}
@@ -94,7 +96,7 @@ func Hold(ctx context.Context, bytes int64) (*Grant, error) {
 		return nil, nil
 	}
 	m := w.limiter.Memory
-	c := &claim{work: w, bytes: bytes, rank: w.rank, granted: make(chan *Grant, 1)}
+	c := &claim{work: w, bytes: bytes, rank: w.rank, granted: make(chan *Grant, 1), forBody: forBody}
 	m.mu.Lock()
 	if w.grants > 0 {
 		c.rank = holding
@@ -105,6 +107,7 @@ func Hold(ctx context.Context, bytes int64) (*Grant, error) {
 
 	g, err := m.await(ctx, c, refusable)
 	if err == nil {
+		m.collectFor(bytes)
 		return g, nil
 	}
 	m.mu.Lock()
@@ -119,8 +122,18 @@ func Hold(ctx context.Context, bytes int64) (*Grant, error) {
 // Grow returns a grant of at least so many bytes in all, in place of g, which may be nil. If it fails,
 // it returns g. It takes a little more than is asked, to suit a caller that keeps growing.
 func Grow(ctx context.Context, g *Grant, bytes int64) (*Grant, error) {
+	return grow(ctx, g, bytes, false)
+}
+
+// GrowBody is [Grow] for a request that has not begun to run. However much of it has arrived, it is
+// refused if tasks under way hold the room that it needs.
+func GrowBody(ctx context.Context, g *Grant, bytes int64) (*Grant, error) {
+	return grow(ctx, g, bytes, true)
+}
+
+func grow(ctx context.Context, g *Grant, bytes int64, forBody bool) (*Grant, error) {
 	if g == nil {
-		return Hold(ctx, bytes)
+		return hold(ctx, bytes, forBody)
 	}
 	m := g.work.limiter.Memory
 	m.mu.Lock()
@@ -129,7 +142,7 @@ func Grow(ctx context.Context, g *Grant, bytes int64) (*Grant, error) {
 	if held >= bytes {
 		return g, nil
 	}
-	more, err := Hold(ctx, max(bytes-held, held/16, 2*SmallWork))
+	more, err := hold(ctx, max(bytes-held, held/16, 2*SmallWork), forBody)
 	more.change(func(m *Memory) {
 		m.resize(g.block, g.block.bytes+more.block.bytes)
 		m.resize(more.block, 0)
@@ -141,7 +154,7 @@ func Grow(ctx context.Context, g *Grant, bytes int64) (*Grant, error) {
 func (m *Memory) await(ctx context.Context, c *claim, refusable bool) (*Grant, error) {
 	var review <-chan time.Time
 	for began := time.Now(); ; {
-		if refusable {
+		if refusable || c.forBody {
 			review = time.After(stalledAfter)
 		}
 		select {
@@ -151,11 +164,20 @@ func (m *Memory) await(ctx context.Context, c *claim, refusable bool) (*Grant, e
 			return nil, ctx.Err()
 		case <-review:
 		}
+		if !refusable && !m.isFutile(c) {
+			continue
+		}
 		if !m.moves(c.work.agentID) || time.Since(began) >= longestWait {
 			what := fmt.Sprintf("%d MiB for large requests, answers and events in flight, of which one agent gets three quarters (--max-memory)", m.total>>20)
 			return nil, &Error{What: what, RetryAfter: time.Second}
 		}
 	}
+}
+
+func (m *Memory) isFutile(c *claim) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return c.futile
 }
 
 // moves reports whether an agent's wait is likely to end: it has just given memory back, or it holds

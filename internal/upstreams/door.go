@@ -34,8 +34,8 @@ const (
 	outageGrace = 15 * time.Minute
 	// maxUnproven bounds the probes under way for credentials that were never accepted.
 	maxUnproven = 64
-	// queueBytes bounds the credentials that wait for such a probe. Each counts as its text and a goroutine.
-	queueBytes, goroutineBytes = 16 << 20, 8 << 10
+	// queueBytes bounds the credentials that wait for such a probe. Each counts as a goroutine, and twice its text.
+	queueBytes, goroutineBytes = 8 << 20, 8 << 10
 )
 
 // door is the [auth.Authenticator] that lets an upstream decide, by asking it for a task that does not exist.
@@ -173,7 +173,7 @@ func (d *door) judge(ctx context.Context, credential http.Header, address string
 		return last.caller, last.refusal
 	}
 	flight := d.flights.DoChan(string(key[:]), func() (any, error) {
-		if weight := int64(len(text) + goroutineBytes); !proven {
+		if weight := int64(2*len(text) + goroutineBytes); !proven {
 			if !d.queue.TryAcquire(weight) {
 				return verdict{}, errBusy
 			}

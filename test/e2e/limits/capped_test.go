@@ -27,6 +27,8 @@ var (
 	times    = flag.Int("times", 1, "multiply how many callers, streams and artifacts the memory tests have")
 )
 
+const rightCredential = "right"
+
 // sized gives a size at full size, and otherwise an eighth of it.
 func sized(size int) int {
 	if *fullSize {
@@ -41,14 +43,14 @@ type capped struct {
 	t      *testing.T
 	capMiB int
 	token  string
-	// refusesAll has the agent accept no credential, nor the lack of one.
-	refusesAll bool
+	// decides has the agent accept only rightCredential, and never answer one that says "slow".
+	decides bool
 	// proceed lets the agent go on after each task's first event.
 	proceed chan struct{}
 }
 
-// onStores runs a test on one store, and at full size on both.
-func onStores(t *testing.T, usual string, test func(*capped)) {
+// eachStore runs a test on one store, and at full size on both. The flags choose the store.
+func eachStore(t *testing.T, usual string, test func(t *testing.T, flags []string)) {
 	for _, store := range []string{"embedded", "redis"} {
 		if store == usual || *fullSize {
 			t.Run(store, func(t *testing.T) {
@@ -56,20 +58,27 @@ func onStores(t *testing.T, usual string, test func(*capped)) {
 				if store == "redis" {
 					flags = []string{"--redis", redistest.New(t).URL()}
 				}
-				c := startCapped(t, flags...)
-				c.token = c.Admin(t, "POST", "/admin/v1/agents", `{"name":"large"}`).Must().Get("token").Str
-				test(c)
-				c.wantPeakWithin(c.capMiB)
+				test(t, flags)
 			})
 		}
 	}
+}
+
+// onStores is eachStore for what an approved agent does, which must stay within the cap.
+func onStores(t *testing.T, usual string, test func(*capped)) {
+	eachStore(t, usual, func(t *testing.T, flags []string) {
+		c := startCapped(t, flags...)
+		c.token = c.Admin(t, "POST", "/admin/v1/agents", `{"name":"large"}`).Must().Get("token").Str
+		test(c)
+		c.wantPeakWithin(c.capMiB)
+	})
 }
 
 func startCapped(t *testing.T, flags ...string) *capped {
 	if runtime.GOOS != "linux" {
 		t.Skip("peak memory is read from /proc")
 	}
-	c := &capped{t: t, capMiB: 256, refusesAll: slices.Contains(flags, "upstream"), proceed: make(chan struct{})}
+	c := &capped{t: t, capMiB: 256, decides: slices.Contains(flags, "upstream"), proceed: make(chan struct{})}
 	if *fullSize {
 		c.capMiB = 512
 	}
@@ -105,11 +114,14 @@ func (c *capped) play(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, `{"name":"files","capabilities":{"streaming":true},"supportedInterfaces":[{"url":"http://%s","protocolBinding":"JSONRPC","protocolVersion":"1.0"}]}`, r.Host)
 		return
 	}
-	if c.refusesAll {
+	body, _ := io.ReadAll(r.Body)
+	if credential := r.Header.Get("Authorization"); c.decides && credential != "Bearer "+rightCredential {
+		if strings.Contains(credential, "slow") {
+			<-r.Context().Done()
+		}
 		w.WriteHeader(http.StatusUnauthorized)
 		return
 	}
-	body, _ := io.ReadAll(r.Body)
 	message := gjson.GetBytes(body, "params.message")
 	var files, size int
 	if _, err := fmt.Sscan(message.Get("parts.0.text").Str, &files, &size); err != nil {
@@ -155,9 +167,16 @@ func (y *tally) completed() bool {
 }
 
 // open sends a JSON-RPC request, again for as long as it is told to retry, and returns the answer's body.
-func (c *capped) open(method, params string) io.ReadCloser {
+func (c *capped) open(method, params string) io.ReadCloser { return c.openBatch(1, method, params) }
+
+// openBatch is open for so many equal calls in one request.
+func (c *capped) openBatch(calls int, method, params string) io.ReadCloser {
+	texts := []string{`{"jsonrpc":"2.0","id":1,"method":"` + method + `","params":`, params, "}"}
+	if calls > 1 {
+		texts = []string{"[", strings.Repeat(","+strings.Join(texts, ""), calls)[1:], "]"}
+	}
 	for {
-		body := io.MultiReader(strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"`+method+`","params":`), strings.NewReader(params), strings.NewReader("}"))
+		body := io.MultiReader(strings.NewReader(texts[0]), strings.NewReader(texts[1]), strings.NewReader(texts[2]))
 		request := assert.Must(http.NewRequestWithContext(c.t.Context(), http.MethodPost, c.URL+"/a2a", body))
 		request.Header.Set("Authorization", "Bearer "+c.token)
 		if !strings.Contains(method, "/") {

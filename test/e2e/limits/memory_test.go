@@ -81,6 +81,21 @@ func TestALargeTaskIsReadAndReferredToWithinTheCap(t *testing.T) {
 	})
 }
 
+func TestBatchesOfLargeAnswersStayWithinTheCap(t *testing.T) {
+	onStores(t, "embedded", func(c *capped) {
+		const calls = 40
+		size := sized(800_000) // Alone, such a task is answered whole.
+		id := c.begin(0, 1, size)
+		stream := c.open("SubscribeToTask", `{"id":"`+id+`"}`)
+		close(c.proceed)
+		c.wantWhole("the stream", stream, size)
+		// Nobody reads until all have begun.
+		answers := make([]io.ReadCloser, sized(30)**times)
+		together(len(answers), func(i int) { answers[i] = c.openBatch(calls, "GetTask", `{"id":"`+id+`"}`) })
+		together(len(answers), func(i int) { c.wantWhole("a batch", answers[i], calls*size) })
+	})
+}
+
 func TestAnEventForManyStreamsStaysWithinTheCap(t *testing.T) {
 	onStores(t, "redis", func(c *capped) {
 		// Past --max-streams, the event grows in place of their number.

@@ -18,15 +18,15 @@ import (
 	"github.com/a2apush/a2apush/test/kit/servertest"
 )
 
-// crowd opens connections that each send the same bytes and then nothing. It returns once the
-// server has accepted them all, which it shows by answering a later one.
+// crowd opens connections that each send the same bytes, with their own number for NUMBER, and then nothing.
+// It returns once the server has accepted them all, which it shows by answering a later one.
 func (c *capped) crowd(address string, count int, sent string) {
 	address = strings.TrimPrefix(address, "http://")
-	for range count {
+	for i := range count {
 		conn := assert.Must(net.Dial("tcp", address))
 		defer conn.Close()
 		go func() {
-			_, _ = io.WriteString(conn, sent) // The server may close it at any point.
+			_, _ = io.WriteString(conn, strings.Replace(sent, "NUMBER", strconv.Itoa(i), 1)) // The server may close it at any point.
 			_, _ = io.Copy(io.Discard, conn)
 		}()
 	}
@@ -74,9 +74,9 @@ func TestStrangersStayWithin128MiB(t *testing.T) {
 		modes, paths = append(modes, "upstream"), append(paths, "/a2a/rest/message:send", "/v1/agents/register", "/v1/tools/whoami")
 	}
 	for _, mode := range modes {
-		t.Run(mode, func(t *testing.T) {
+		run := func(t *testing.T, flags []string) {
 			grpc := fmt.Sprint("127.0.0.1:", assert.Must(redistest.FreePort()))
-			c, crowd, header := startCapped(t, "--auth", mode, "--grpc-listen", grpc), 300**times, ""
+			c, crowd, header := startCapped(t, append(flags, "--auth", mode, "--grpc-listen", grpc)...), 300**times, ""
 			if mode == "upstream" {
 				header = "Authorization: Bearer wrong\r\n"
 			}
@@ -94,8 +94,21 @@ func TestStrangersStayWithin128MiB(t *testing.T) {
 			c.crowd(c.URL, crowd, "GET / HTTP/1.1\r\n"+fields.String())
 			c.crowd(c.AdminURL, crowd, "GET / HTTP/1.1\r\n"+fields.String())
 			c.crowd(grpc, sized(crowd), unfinishedCalls())
+			if mode == "upstream" {
+				for _, credential := range []string{"slow", "slowNUMBER", "slowNUMBER" + strings.Repeat("x", 30<<10)} {
+					c.crowd(c.URL, 4*crowd, post("/a2a", "Authorization: Bearer "+credential+"\r\n", large, strings.Repeat(" ", 8<<10)))
+				}
+			}
 			assert.Equal(t, "the server's health", servertest.Do(t, http.MethodGet, c.URL+"/healthz", "", "").Status, http.StatusOK)
 			c.wantPeakWithin(128)
-		})
+			if mode == "upstream" {
+				c.token = rightCredential
+				close(c.proceed)
+				file := strings.Repeat("Zm9v", 20*megabyte/3)
+				c.wantWhole("a new caller's first request", c.open("SendMessage",
+					`{"message":{"messageId":"1","role":"ROLE_USER","parts":[{"text":"0 0"},{"raw":"`+file+`"}]}}`), len(file))
+			}
+		}
+		t.Run(mode, func(t *testing.T) { eachStore(t, "embedded", run) })
 	}
 }
