@@ -33,7 +33,8 @@ func (b restBinding) call(ctx context.Context, to *endpoint, req request) iter.S
 	case to.dialect == wire.V1:
 		body, err = appendParams(nil, to, req)
 	case req.message != nil:
-		if req, err = req.expanded(ctx); err == nil {
+		req, err = req.expanded(ctx)
+		if err == nil {
 			body, err = pbjson.ToProtoSendMessageRequest(req.sendRequest(to))
 		}
 	default:

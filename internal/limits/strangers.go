@@ -14,8 +14,10 @@ import (
 const (
 	// strangersBytes is the most for all such connections of the process together.
 	strangersBytes = 12 << 20
-	// A connection that costs no more than lightBytes is never closed for it.
+	// A connection whose requests cost no more than lightBytes is never closed for them.
 	lightBytes = 24 << 10
+	// http2Bytes is what an HTTP/2 connection costs with no request.
+	http2Bytes = 24 << 10
 	// leavingBytes is how much closed connections may still hold before the others stop being read.
 	leavingBytes = 1 << 20
 
@@ -54,9 +56,8 @@ type load struct {
 	leaving int
 
 	protocol protocol
-	// serving is set from the end of a header until the connection is idle again.
-	serving bool
-	fields  int
+	phase    phase
+	fields   int
 	// header is the cost of a header that may still be arriving, and bodies that of what came while
 	// requests were served. parsed is that of those requests themselves.
 	header, bodies, parsed int
@@ -70,7 +71,24 @@ const (
 	http2
 )
 
-func (l *load) bytes() int { return l.header + l.bodies + l.parsed }
+// phase says what becomes of the bytes that a connection reads.
+type phase uint8
+
+const (
+	readingHeader phase = iota
+	serving
+	// discarding lasts from the end of an HTTP/1 request until net/http has skipped the rest of its body.
+	discarding
+)
+
+func (l *load) requests() int { return l.header + l.bodies + l.parsed }
+
+func (l *load) bytes() int {
+	if l.protocol == http2 {
+		return http2Bytes + l.requests()
+	}
+	return l.requests()
+}
 
 // weigh changes a connection's load. If all weigh too much then, it closes the heaviest. It
 // returns nil for a connection that is proven or closed.
@@ -88,8 +106,8 @@ func (s *scale) weigh(c *conn, change func(*load)) *load {
 	if s.total > strangersBytes {
 		most := lightBytes
 		for other, l := range s.loads {
-			if l.bytes() > most {
-				heaviest, most = other, l.bytes()
+			if l.requests() > most {
+				heaviest, most = other, l.requests()
 			}
 		}
 	}
@@ -165,6 +183,11 @@ func (s *scale) served(c *conn, l *load, cost int) {
 	l.parsed -= cost
 	if s.loads[c] != nil {
 		s.total -= cost
+		if l.protocol == http1 {
+			s.total -= l.bodies
+			s.garbage.Add(int64(l.bodies))
+			l.phase, l.bodies = discarding, 0
+		}
 	} else if l.parsed == 0 && l.leaving > 0 {
 		s.leaving -= l.leaving
 		select {
@@ -194,8 +217,10 @@ func (c *conn) Read(into []byte) (n int, err error) {
 }
 
 func (l *load) read(received []byte) {
-	if l.serving {
+	if l.phase == serving {
 		l.bodies += bodyByte * len(received)
+	}
+	if l.phase != readingHeader {
 		return
 	}
 	// The latest read may be mostly the start of a body, so only its fields count in full.
@@ -209,7 +234,7 @@ func (l *load) read(received []byte) {
 func (s *scale) idle(c *conn) {
 	var fresh bool
 	l := s.weigh(c, func(l *load) {
-		l.serving, l.fields, l.header, l.bodies = false, 0, 0, 0
+		l.phase, l.fields, l.header, l.bodies = readingHeader, 0, 0, 0
 		fresh = l.protocol == unknownProtocol
 		if fresh { // Only HTTP/2 is idle before its first request.
 			l.protocol = http2
@@ -232,13 +257,17 @@ func weighRequests(next http.Handler) http.Handler {
 		}
 		cost := costOf(r)
 		l := strangers.weigh(c, func(l *load) {
-			l.serving, l.header, l.parsed, l.protocol = true, 0, l.parsed+cost, max(l.protocol, http1)
+			l.phase, l.header, l.parsed, l.protocol = serving, 0, l.parsed+cost, max(l.protocol, http1)
 			if l.protocol == http1 {
 				// What came with the header is in a buffer that cost counts. So a new caller stays
 				// light while its credential is checked, however large its body.
 				l.bodies = 0
 			}
 		})
+		if l == nil && c.proven.Load() {
+			next.ServeHTTP(w, r)
+			return
+		}
 		if l != nil {
 			defer strangers.served(c, l, cost)
 			ctx, cancel := context.WithCancel(r.Context())
@@ -248,11 +277,12 @@ func weighRequests(next http.Handler) http.Handler {
 					cancel()
 				}
 			})()
-			r = r.WithContext(ctx)
-		} else if !c.proven.Load() {
-			panic(http.ErrAbortHandler) // Its connection has been closed.
+			next.ServeHTTP(w, r.WithContext(ctx))
 		}
-		next.ServeHTTP(w, r)
+		// net/http would keep a closed connection for half a second more, to let its client read the answer.
+		if l == nil || l.weighed.Err() != nil && !c.proven.Load() {
+			panic(http.ErrAbortHandler)
+		}
 	})
 }
 

@@ -23,11 +23,15 @@ func TestAClosedStrangerIsCanceledAndHoldsOthersBackUntilItEnds(t *testing.T) {
 		}
 		heavy, _ := connect()
 		canceled, end := make(chan struct{}), make(chan struct{})
-		go weighRequests(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-			<-r.Context().Done()
-			close(canceled)
-			<-end
-		})).ServeHTTP(nil, httptest.NewRequestWithContext(context.WithValue(t.Context(), connKey{}, heavy), http.MethodPost, "/", nil))
+		aborted := make(chan bool, 1)
+		go func() {
+			defer func() { aborted <- recover() == http.ErrAbortHandler }() //nolint:errorlint // net/http compares it so.
+			weighRequests(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+				<-r.Context().Done()
+				close(canceled)
+				<-end
+			})).ServeHTTP(nil, httptest.NewRequestWithContext(context.WithValue(t.Context(), connKey{}, heavy), http.MethodPost, "/", nil))
+		}()
 		synctest.Wait()
 		strangers.weigh(heavy, func(l *load) { l.bodies = 2 * leavingBytes })
 		strangers.remove(heavy)
@@ -44,5 +48,6 @@ func TestAClosedStrangerIsCanceledAndHoldsOthersBackUntilItEnds(t *testing.T) {
 		assert.Equal(t, "the light read, and others", []int{<-read, len(read)}, []int{100, 0})
 		close(end)
 		assert.Equal(t, "the heavy read", <-read, lightBytes)
+		assert.Equal(t, "the closed connection's request was aborted", <-aborted, true)
 	})
 }

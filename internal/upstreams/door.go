@@ -35,7 +35,7 @@ const (
 	// maxUnproven bounds the probes under way for credentials that were never accepted.
 	maxUnproven = 64
 	// queueBytes bounds the credentials that wait for such a probe. Each counts as a goroutine, and twice its text.
-	queueBytes, goroutineBytes = 8 << 20, 8 << 10
+	queueBytes, goroutineBytes = 4 << 20, 8 << 10
 )
 
 // door is the [auth.Authenticator] that lets an upstream decide, by asking it for a task that does not exist.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,7 +19,7 @@ func messyJSON(random *rand.Rand, depth int) string {
 	texts := []string{`""`, `"a"`, `"a b"`, `"a\""`, `"a#"`, `"\u0061"`, `"\\"`, `"\n"`, `"é"`, `"data"`, `"value"`, `"<\/>"`}
 	kind := random.IntN(4)
 	if depth == 0 || kind == 0 {
-		scalars := append(texts, "null", "true", "-0", "1.50e+3", "12345678901234567890")
+		scalars := slices.Concat(texts, []string{"null", "true", "-0", "1.50e+3", "12345678901234567890"})
 		return scalars[random.IntN(len(scalars))]
 	}
 	items := make([]string, random.IntN(5))
