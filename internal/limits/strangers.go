@@ -24,7 +24,7 @@ const (
 	// A header with more fields than this is not parsed.
 	maxFields = 500
 
-	requestBytes, fieldBytes = 12 << 10, 160
+	socketBytes, requestBytes, fieldBytes = 12 << 10, 12 << 10, 160
 	// A byte of a header costs most if each field has only a few. One of a body costs the slack of its buffer too.
 	headerByte, bodyByte = 24, 3
 )
@@ -41,8 +41,9 @@ type scale struct {
 	loads map[*conn]*load
 	// leaving is the weight of closed connections whose requests have not ended yet.
 	leaving int
-	// garbage is the weight of the connections that have been closed since [scale.pace] last collected it.
-	garbage atomic.Int64
+	// garbage is the weight of what has been answered or closed since [scale.collect] last collected it.
+	garbage    atomic.Int64
+	collecting sync.Mutex
 
 	// turn is held in [scale.pace], where its holder hears on lighter that leaving has shrunk.
 	turn, lighter chan struct{}
@@ -136,6 +137,13 @@ func (s *scale) pace(l *load) {
 			return
 		}
 	}
+	s.collect()
+}
+
+// collect has the garbage of strangers collected once there is much, and holds its callers back meanwhile.
+func (s *scale) collect() {
+	s.collecting.Lock()
+	defer s.collecting.Unlock()
 	if s.garbage.Load() > strangersBytes {
 		s.garbage.Store(0)
 		collectSmallHeap()
@@ -149,6 +157,7 @@ func (s *scale) isLeavingMuch() bool {
 }
 
 func (s *scale) add(c *conn) {
+	s.collect()
 	l := &load{}
 	l.weighed, l.end = context.WithCancel(context.Background())
 	s.mu.Lock()
@@ -169,7 +178,7 @@ func (s *scale) remove(c *conn) {
 	if c.proven.Load() {
 		return
 	}
-	s.garbage.Add(int64(l.bytes()))
+	s.garbage.Add(int64(socketBytes + l.bytes()))
 	if l.parsed > 0 {
 		l.leaving = l.bytes()
 		s.leaving += l.leaving

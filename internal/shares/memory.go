@@ -11,9 +11,9 @@ import (
 // program itself, for what the store allocates outside Go, and for garbage at a peak.
 const HeapTenths = 7
 
-// Scaled returns the size of a cache that has so many bytes where the process may use 512 MiB, and
+// Scaled returns the size of a cache that has so many bytes where the process may use 1 GiB, and
 // less where it may use less.
-func Scaled(bytes int64) int64 { return max(bytes*min(Memory()>>20, 512)/512, bytes/8) }
+func Scaled(bytes int64) int64 { return max(bytes*min(Memory()>>20, 1024)/1024, bytes/8) }
 
 // Memory returns the bytes that this process may use: its cgroup's limit or else the machine's,
 // or less if GOMEMLIMIT implies that.
