@@ -38,9 +38,9 @@ func shrinkWhenQuiet(ctx context.Context) {
 type burst struct{ began, checked uint64 }
 
 // ended reports the first quiet check after a burst. A burst is larger than the live heap, so the
-// extra collections cost no more than Go's own did during it.
+// extra collections cost at most twice what Go's own did during it.
 func (b *burst) ended(allocated, live uint64) bool {
-	over := allocated-b.checked < quietBytes && allocated-b.began > max(burstBytes, 2*live)
+	over := allocated-b.checked < quietBytes && allocated-b.began > max(burstBytes, live)
 	b.checked = allocated
 	if over {
 		b.began = allocated

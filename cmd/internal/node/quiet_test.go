@@ -12,7 +12,7 @@ func TestMemoryIsGivenBackOnceAfterEachBurst(t *testing.T) {
 	}{
 		{100, 10, false}, {0, 10, false}, // too little work
 		{200, 10, false}, {50, 10, false}, {1, 10, true}, {1, 10, false},
-		{500, 400, false}, {0, 400, false}, // little beside what is live
+		{300, 400, false}, {0, 400, false}, // little beside what is live
 		{400, 400, false}, {0, 400, true},
 	} {
 		allocated += check.addedMiB << 20
