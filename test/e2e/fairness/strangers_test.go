@@ -89,8 +89,9 @@ func TestAPageOnAnotherSiteCannotRegisterOrUseMCP(t *testing.T) {
 	const whoami = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"whoami"}}`
 	for origin, want := range map[string]bool{s.URL: true, "https://evil.example": false, "null": false, "http://127.0.0.1:1": false} {
 		for path, answer := range map[string]servertest.Answer{
-			"register": s.Do(http.MethodPost, "/v1/agents/register", "", `{"name":"x"}`, "Origin", origin),
-			"mcp":      s.Do(http.MethodPost, "/mcp/", token, whoami, "Origin", origin),
+			"register":                           s.Do(http.MethodPost, "/v1/agents/register", "", `{"name":"x"}`, "Origin", origin),
+			"register with a made-up credential": s.Do(http.MethodPost, "/v1//agents/register/", "made-up", `{"name":"x"}`, "Origin", origin),
+			"mcp":                                s.Do(http.MethodPost, "/mcp/", token, whoami, "Origin", origin),
 		} {
 			assert.Equal(t, origin+" may "+path, answer.Status != http.StatusForbidden, want)
 		}
@@ -98,6 +99,14 @@ func TestAPageOnAnotherSiteCannotRegisterOrUseMCP(t *testing.T) {
 	rebound := dial(t, s.URL, "POST /v1/agents/register HTTP/1.1\r\nHost: evil.example\r\nOrigin: http://evil.example\r\nContent-Length: 0\r\n\r\n")
 	assert.Contains(t, "after DNS rebinding", assert.Must(bufio.NewReader(rebound).ReadString('\n')), "403")
 	s.Do(http.MethodPost, "/v1/tools/whoami", token, "", "Origin", "https://app.example").Must()
+}
+
+func TestThePublicURLIsAnOwnOriginWithOrWithoutItsDefaultPort(t *testing.T) {
+	t.Parallel()
+	s := servertest.Start(t, a2apush.Options{PublicURL: "https://A2A.example:443"})
+	for origin, want := range map[string]int{"https://a2a.example": 201, "http://a2a.example": 403, "https://a2a.example:8443": 403} {
+		assert.Equal(t, origin, s.Do(http.MethodPost, "/v1/agents/register", "", `{"name":"x"}`, "Origin", origin).Status, want)
+	}
 }
 
 func TestWrongAdminTokensAreLoggedAndSlowedAndTheRightOnePasses(t *testing.T) {
