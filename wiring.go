@@ -200,7 +200,7 @@ func (s *Server) adminRoutes(public *http.ServeMux) (*http.ServeMux, error) {
 	router := httpapi.Router{Mux: http.NewServeMux(), Logger: s.options.Logger}
 	health.Routes(router, s.db, s.keys)
 	service := admin.New(admin.Options{
-		Token: token, Version: Version(), Attempts: s.metrics.Attempts, Upstreams: s.upstreams.Relays,
+		Token: token, Version: Version(), Proxies: s.callers.Proxies, Attempts: s.metrics.Attempts, Upstreams: s.upstreams.Relays,
 		DB: s.db, Inbox: s.inbox, Reach: s.inbox.Reach, Proofs: s.proofs, Registry: s.registry, Pusher: s.pusher, Tasks: s.tasks, Keys: s.keys, Limiter: s.limiter,
 		Backup: backup.SourceOf(cmp.Or(s.options.Backend, s.backend)),
 	})

@@ -17,6 +17,7 @@ import (
 
 	"github.com/a2apush/a2apush/a2a/relay"
 	"github.com/a2apush/a2apush/internal/db"
+	"github.com/a2apush/a2apush/internal/httpapi"
 	"github.com/a2apush/a2apush/internal/keyring"
 	"github.com/a2apush/a2apush/internal/limits"
 	"github.com/a2apush/a2apush/internal/migrate"
@@ -31,6 +32,8 @@ type Options struct {
 	// Token is the admin token.
 	Token   string
 	Version string
+	// Proxies are trusted to say which address a wrong token came from.
+	Proxies httpapi.Proxies
 	// Backup is the store, as a backup reads it.
 	Backup migrate.Source
 	// Attempts counts this node's delivery attempts.
@@ -77,7 +80,7 @@ func (s *Service) Authorized(r *http.Request, token string) bool {
 		limits.Prove(r.Context())
 		return true
 	}
-	s.options.DB.Logger().Warn("wrong admin token", "address", r.RemoteAddr)
+	s.options.DB.Logger().Warn("wrong admin token", "address", s.options.Proxies.ClientAddress(r), "route", r.Pattern)
 	if !s.wrongTokens.Allow() {
 		select {
 		case <-time.After(time.Second):

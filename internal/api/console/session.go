@@ -96,7 +96,6 @@ func (c *Console) askForToken(w http.ResponseWriter, r *request) error {
 
 func (c *Console) signIn(w http.ResponseWriter, r *request) error {
 	if !c.admin.Authorized(r.Request, r.PostFormValue("token")) {
-		c.options.DB.Logger().Warn("console sign-in refused", "client", r.RemoteAddr)
 		return render(c, w, r, http.StatusForbidden, "sign-in", signInPage{r.back(), true})
 	}
 	next := session{rand.Text(), c.options.DB.Now().Add(sessionLifetime).Unix()}

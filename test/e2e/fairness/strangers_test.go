@@ -126,3 +126,12 @@ func TestWrongAdminTokensAreLoggedAndSlowedAndTheRightOnePasses(t *testing.T) {
 	assert.Contains(t, "the log", s.Log(), "wrong admin token")
 	assert.Lacks(t, "the log", s.Log(), "hunter2")
 }
+
+func TestAWrongAdminTokenIsLoggedWithTheAddressBehindAProxy(t *testing.T) {
+	t.Parallel()
+	s := servertest.Start(t, a2apush.Options{TrustedProxies: []string{"127.0.0.1"}})
+	servertest.Do(t, http.MethodGet, s.AdminURL+"/admin/v1/overview", "hunter2", "", "X-Forwarded-For", "203.0.113.1")
+	servertest.Do(t, http.MethodPost, s.AdminURL+"/console/sign-in", "", "token=hunter2",
+		"X-Forwarded-For", "203.0.113.2", "Content-Type", "application/x-www-form-urlencoded")
+	assert.Contains(t, "the log", s.Log(), `address=203.0.113.1 route="GET /admin/v1/overview"`, `address=203.0.113.2 route="POST /console/sign-in"`)
+}
