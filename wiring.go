@@ -80,7 +80,7 @@ func (s *Server) wire(ctx context.Context) error {
 	if err := s.pusher.Upgrade(ctx); err != nil {
 		return err
 	}
-	return tasklog.Backfill(ctx, s.db, s.jobs, s.registry.IDs)
+	return tasklog.Backfill(ctx, s.db, s.jobs, s.registry.IDs, hosted.ExpireNow)
 }
 
 func (s *Server) wireStore(ctx context.Context) (err error) {

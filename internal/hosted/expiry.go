@@ -38,6 +38,10 @@ func (h *host) scheduleExpiry(tx *db.Tx) {
 	jobs.Schedule(tx, expiryJob, "", tx.Now().Add(h.expiryPeriod()))
 }
 
+// ExpireNow has the transaction's agent's tasks looked at, now and for as long as any is unfinished.
+// It is for the tasks of format 1, which had no expiry.
+func ExpireNow(tx *db.Tx) { jobs.Schedule(tx, expiryJob, "", tx.Now()) }
+
 // expire ends those of an agent's tasks that have been silent for too long.
 func (h *host) expire(ctx context.Context, lease *jobs.Lease) error {
 	var ending errgroup.Group

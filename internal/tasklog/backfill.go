@@ -20,8 +20,8 @@ const (
 
 // Backfill has one node enter the tasks of an older store in the directory, in the background.
 // agents returns the ids of the registered agents. Other callers are found by their jobs, of
-// which retention is one.
-func Backfill(ctx context.Context, database *db.DB, scheduler *jobs.Scheduler, agents func(context.Context) ([]string, error)) error {
+// which retention is one. unfinished is called in a transaction of the agent for each task that has not ended.
+func Backfill(ctx context.Context, database *db.DB, scheduler *jobs.Scheduler, agents func(context.Context) ([]string, error), unfinished func(*db.Tx)) error {
 	scheduler.Handle(backfillJob, func(ctx context.Context, lease *jobs.Lease) error {
 		owners, err := jobs.Owners(ctx, database)
 		if err != nil {
@@ -36,7 +36,12 @@ func Backfill(ctx context.Context, database *db.DB, scheduler *jobs.Scheduler, a
 		registered = slices.DeleteFunc(registered, func(id string) bool { return owners[id] })
 		for _, owner := range slices.AppendSeq(registered, maps.Keys(owners)) {
 			updates.Go(func() error {
-				return updateAll(ctx, database, owner, func(tx *db.Tx, task *Task) { task.file(task.filing(), tx.InsertShared) })
+				return updateAll(ctx, database, owner, func(tx *db.Tx, task *Task) {
+					task.file(task.filing(), tx.InsertShared)
+					if !task.State.Terminal() {
+						unfinished(tx)
+					}
+				})
 			})
 		}
 		if err := updates.Wait(); err != nil {
