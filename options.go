@@ -139,7 +139,7 @@ type Options struct {
 
 // Limits are the limits that an operator can change. Zero keeps a limit's default.
 type Limits struct {
-	// BodyBytes limits a JSON-RPC request: 32 MiB.
+	// BodyBytes limits an A2A request on any binding: 32 MiB.
 	BodyBytes int64
 	// EventBytes limits one event of a task as JSON: 64 MiB, or BodyBytes if that is more.
 	EventBytes int64

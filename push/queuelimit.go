@@ -1,6 +1,8 @@
 package push
 
 import (
+	"fmt"
+
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/jobs"
 	"github.com/a2apush/a2apush/internal/limits"
@@ -53,4 +55,13 @@ func (p *Pusher) maxWaiting(tx *db.Tx, length int) int {
 		}
 	}
 	return p.options.MaxWaiting
+}
+
+// errQueueFull refuses to make a queue so long.
+func (p *Pusher) errQueueFull(tx *db.Tx, length int) error {
+	var own limits.Overrides
+	if p.options.Limits != nil {
+		own = p.options.Limits(tx)
+	}
+	return &limits.Error{What: fmt.Sprintf("%d waiting events for one webhook %s", p.maxWaiting(tx, length), own.Source(limits.WaitingEvents))}
 }

@@ -3,12 +3,10 @@ package push
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/delivery"
-	"github.com/a2apush/a2apush/internal/limits"
 )
 
 // replayPage is how many events one commit queues again or discards.
@@ -117,7 +115,7 @@ func (p *Pusher) replayable(tx *db.Tx, w *Webhook, more int) error {
 	case w.Unverified():
 		return delivery.ErrUnverified
 	case w.Queue.Length > 0 && w.Queue.Length+more > p.maxWaiting(tx, w.Queue.Length+more):
-		return &limits.Error{What: fmt.Sprintf("%d waiting events for one webhook (--max-waiting-events)", p.maxWaiting(tx, w.Queue.Length+more))}
+		return p.errQueueFull(tx, w.Queue.Length+more)
 	}
 	if profile := p.profiles[w.Profile]; profile != nil && profile.Gate != nil {
 		if reason := profile.Gate(tx, w).Refuse; reason != "" {

@@ -79,7 +79,7 @@ type webhookFlags struct {
 }
 
 type limitFlags struct {
-	MaxBody                 byteSize     `default:"${body}" help:"Largest JSON-RPC request."`
+	MaxBody                 byteSize     `default:"${body}" help:"Largest A2A request, on any binding."`
 	MaxEvent                byteSize     `placeholder:"SIZE" help:"Largest event of a task, as JSON. Defaults to 64MiB, or to --max-body if that is more."`
 	MaxMemory               byteSize     `placeholder:"SIZE" help:"Budget for large requests, answers, events and pushes in flight. Defaults to half of the memory."`
 	MaxRequestsPerSecond    count        `default:"${requests}" help:"For one token on one node."`

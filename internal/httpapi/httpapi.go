@@ -79,7 +79,7 @@ func AnswerOr[T any](w http.ResponseWriter, status int, body T, err error) error
 func Body(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, apierr.New(http.StatusRequestEntityTooLarge, "too_large", "the body is larger than %d bytes", limit)
+		return nil, apierr.New(http.StatusRequestEntityTooLarge, "too_large", "the body is larger than this route's fixed limit of %d bytes, whatever --max-body says", limit)
 	} else if err != nil {
 		return nil, apierr.Invalid("body", "could not be read to its end")
 	}

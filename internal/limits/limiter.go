@@ -60,18 +60,23 @@ func NewLimiter(config Config) *Limiter {
 // AdmitRequest counts a request with a token, or refuses it.
 func (l *Limiter) AdmitRequest(tokenID string, own Overrides, approved bool) error {
 	limit := int(l.Of(RequestsPerSecond, own))
-	if !approved {
-		limit = min(limit, unapprovedRequestsPerSecond)
+	lowered := !approved && limit > unapprovedRequestsPerSecond
+	if lowered {
+		limit = unapprovedRequestsPerSecond
 	}
 	bucket, known := l.rates.Get(tokenID)
 	if !known || bucket.Limit() != rate.Limit(limit) {
 		bucket = rate.NewLimiter(rate.Limit(limit), burstSeconds*limit)
 		l.rates.Add(tokenID, bucket)
 	}
-	if !bucket.Allow() {
-		return &Error{What: fmt.Sprintf("%d requests a second for one token %s", limit, own.source(RequestsPerSecond)), RetryAfter: time.Second}
+	if bucket.Allow() {
+		return nil
 	}
-	return nil
+	source := own.Source(RequestsPerSecond)
+	if lowered {
+		source = "that is not approved, whatever " + RequestsPerSecond.Flag() + " says"
+	}
+	return &Error{What: fmt.Sprintf("%d requests a second for one token %s", limit, source), RetryAfter: time.Second}
 }
 
 // AdmitTask refuses a new task to an agent that has too many unfinished ones. The task counts as one
@@ -87,7 +92,7 @@ func (l *Limiter) AdmitTask(agentID string, own Overrides, countOpen func() (int
 		l.NoteUse(agentID, OpenTasks, open, limit)
 		open += starting
 		if open > limit {
-			err = &Error{What: fmt.Sprintf("%d unfinished tasks for one agent %s", limit, own.source(OpenTasks))}
+			err = &Error{What: fmt.Sprintf("%d unfinished tasks for one agent %s", limit, own.Source(OpenTasks))}
 		}
 	}
 	if err != nil {
@@ -105,7 +110,7 @@ func (l *Limiter) AdmitStream(agentID string, own Overrides) (release func(), er
 	release, count := l.streams.add(agentID, 1)
 	if limit := l.Of(Streams, own); count > limit {
 		release()
-		return nil, &Error{What: fmt.Sprintf("%d open streams for one agent %s", limit, own.source(Streams))}
+		return nil, &Error{What: fmt.Sprintf("%d open streams for one agent %s", limit, own.Source(Streams))}
 	}
 	return release, nil
 }

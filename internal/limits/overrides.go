@@ -88,8 +88,8 @@ func (c *Config) StoredLimit(own Overrides, free int64) int64 {
 	return min(cmp.Or(c.Of(StoredBytes, own), free), mostBytes)
 }
 
-// source says where an agent's limit comes from, for a refusal.
-func (o Overrides) source(name Name) string {
+// Source says where an agent's limit comes from, for a refusal.
+func (o Overrides) Source(name Name) string {
 	if _, ok := o[name]; ok {
 		return "(set for this agent in place of " + name.Flag() + ")"
 	}

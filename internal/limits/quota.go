@@ -77,7 +77,7 @@ func (l *Limiter) admitBytes(work Work, grown int64, read func() (db.Usage, erro
 	if usage.Free == 0 {
 		return store.ErrFull // That is no fault of this agent's.
 	}
-	source := work.Limits.source(StoredBytes)
+	source := work.Limits.Source(StoredBytes)
 	if quota == 0 {
 		source = "(" + StoredBytes.Flag() + ", by default as much as the store has free)"
 	}

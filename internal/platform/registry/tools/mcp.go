@@ -1,7 +1,9 @@
 package tools
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"log/slog"
 	"net/http"
 
@@ -54,7 +56,12 @@ func (b *Box) MCP(version string, logger *slog.Logger) httpapi.Handler {
 		if err != nil {
 			return err
 		}
+		body, err := httpapi.Body(w, r, limits.SmallWork) // The SDK would refuse it in plain text.
+		if err != nil {
+			return err
+		}
 		r = r.Clone(context.WithValue(r.Context(), callerKey{}, &caller))
+		r.Body = io.NopCloser(bytes.NewReader(body))
 		// The SDK insists on both types, although every answer here is JSON.
 		r.Header.Set("Accept", "application/json, text/event-stream")
 		transport.ServeHTTP(w, r)
