@@ -58,7 +58,7 @@ func (h *host) expire(ctx context.Context, lease *jobs.Lease) error {
 			})
 		case !waits && h.Timeout > 0 && silence > h.Timeout:
 			ending.Go(func() error {
-				return h.end(ctx, task, sdk.TaskStateFailed, fmt.Sprintf("The agent sent nothing for %s, which is the server's --task-timeout.", h.Timeout))
+				return h.end(ctx, task, sdk.TaskStateFailed, h.timeoutText())
 			})
 		case !waits && silence > quietAfter:
 			quiet++
@@ -79,6 +79,10 @@ func (h *host) expire(ctx context.Context, lease *jobs.Lease) error {
 		}
 		return nil
 	})
+}
+
+func (h *host) timeoutText() string {
+	return fmt.Sprintf("The agent sent nothing for %s, which is the server's --task-timeout.", h.Timeout)
 }
 
 // SetQuiet records how many quiet tasks the transaction's agent has.

@@ -31,7 +31,7 @@ func (c *change) directReply() *sdk.Message {
 
 // crashed reports a failure that the executor did not choose, which always leaves a failed task.
 func (c *change) crashed() bool {
-	return errors.Is(c.failure, errPanicked) || errors.Is(c.failure, errInterrupted)
+	return errors.Is(c.failure, errPanicked) || errors.Is(c.failure, errInterrupted) || errors.Is(c.failure, errSilent)
 }
 
 // plan sums a batch of steps up, and adds what the executor's events leave out: the caller's

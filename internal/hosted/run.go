@@ -3,8 +3,10 @@ package hosted
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"math/rand/v2"
+	"time"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
@@ -89,11 +91,19 @@ func (r *run) drive(values, stopping context.Context, execute executeFunc) (err 
 		cancel()
 		r.answer(tasklog.Reply{}, cmp.Or(err, tasklog.ErrStopping))
 		r.cleanUp(ctx, r.execCtx, r.notes, c.directReply(), cmp.Or(c.failure, err))
+		if err == nil && errors.Is(c.failure, errSilent) {
+			r.tellCanceled(stopping, r.head)
+		}
 	}()
 	go r.consume(ctx, execute, r.origin == newTask)
 
 	watch := watcher{run: r, stop: stopping.Done(), unwatch: func() {}}
 	defer func() { watch.unwatch() }()
+	if r.Timeout > 0 {
+		timer := time.NewTimer(r.Timeout)
+		defer timer.Stop()
+		watch.silent = timer.C
+	}
 	for {
 		steps := watch.gather()
 		if c, err = r.plan(steps); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
@@ -27,7 +28,10 @@ const (
 // together, and often all of a short task's, and they then cost one commit and one batch of pushes.
 const openingLinger = 2 * time.Millisecond
 
-var errRunOver = errors.New("the task's execution is over")
+var (
+	errRunOver = errors.New("the task's execution is over")
+	errSilent  = errors.New("the executor yielded no event in time")
+)
 
 // step is one thing that the executor did.
 type step struct {
@@ -173,6 +177,9 @@ type watcher struct {
 	phase    nodePhase
 	stop     <-chan struct{}
 	deadline <-chan time.Time
+	// silent fires once the executor has had [Options.Timeout] for its first event. Until that event
+	// the task is in no list, so the expiry job cannot end it.
+	silent <-chan time.Time
 	// contested is notified when someone else may have ended or taken the task.
 	contested chan struct{}
 	unwatch   func()
@@ -186,6 +193,9 @@ func (w *watcher) gather() []*step {
 		w.lease.OnLost(recheck)
 		w.unwatch = w.DB.Watch(stopTopic(w.id()), recheck)
 	}
+	if w.state == running {
+		w.silent = nil
+	}
 	select {
 	case first := <-w.steps:
 		if w.state != running {
@@ -194,6 +204,8 @@ func (w *watcher) gather() []*step {
 		return w.drain(first)
 	case <-w.contested:
 		return nil
+	case <-w.silent:
+		return append(w.drain(), &step{kind: exitStep, err: fmt.Errorf("%w: %w", errSilent, sdk.NewError(sdk.ErrInternalError, w.timeoutText()))})
 	case <-w.stop:
 		w.phase, w.stop, w.deadline = draining, nil, time.After(w.Grace)
 		return w.drain()

@@ -70,6 +70,28 @@ func TestSilentTasksEndWithAPush(t *testing.T) {
 	})
 }
 
+func TestAnAgentThatNeverAnswersAMessageTimesOutToo(t *testing.T) {
+	t.Parallel()
+	told := make(chan string, 2)
+	_, client := host(t, a2apush.Options{TaskTimeout: 500 * time.Millisecond}, agents.Plays{
+		OnExecute: func(turn agents.Turn) {
+			if turn.Text() == "ask" {
+				turn.Status(sdk.TaskStateInputRequired, "")
+				return
+			}
+			<-turn.Ctx.Done()
+		},
+		OnCancel: func(turn agents.Turn) { told <- string(turn.TaskID) },
+	})
+	for _, taskID := range []string{"", client.Send(say{Text: "ask"}).TaskID()} {
+		hook := servertest.NewWebhook(t)
+		answer := client.Send(say{Text: "hang", TaskID: taskID, Webhook: hook.URL}).Must()
+		assert.Contains(t, "the answer", answer.Body, "TASK_STATE_FAILED", "--task-timeout")
+		assert.Equal(t, "canceled at the agent", <-told, answer.TaskID())
+		hook.Until("failed(The agent sent nothing for 500ms, which is the server's --task-timeout.)")
+	}
+}
+
 func TestSendsThatWaitForTheirFirstEventCountAsOpenTasks(t *testing.T) {
 	t.Parallel()
 	began, finish := make(chan struct{}), make(chan struct{})
