@@ -89,8 +89,8 @@ func (l *Limiter) AdmitTask(agentID string, own Overrides, countOpen func() (int
 	}
 	open, err := countOpen()
 	if err == nil {
-		l.NoteUse(agentID, OpenTasks, open, limit)
 		open += starting
+		l.NoteUse(agentID, OpenTasks, open, limit)
 		if open > limit {
 			err = &Error{What: fmt.Sprintf("%d unfinished tasks for one agent %s", limit, own.Source(OpenTasks))}
 		}
@@ -108,7 +108,11 @@ func (l *Limiter) AdmitTask(agentID string, own Overrides, countOpen func() (int
 // AdmitStream counts one of an agent's streams until release is called, or refuses it.
 func (l *Limiter) AdmitStream(agentID string, own Overrides) (release func(), err error) {
 	release, count := l.streams.add(agentID, 1)
-	if limit := l.Of(Streams, own); count > limit {
+	limit := l.Of(Streams, own)
+	if 2*count >= limit {
+		l.NoteUse(agentID, Streams, count, limit)
+	}
+	if count > limit {
 		release()
 		return nil, &Error{What: fmt.Sprintf("%d open streams for one agent %s", limit, own.Source(Streams))}
 	}
@@ -117,6 +121,9 @@ func (l *Limiter) AdmitStream(agentID string, own Overrides) (release func(), er
 
 // OpenStreams returns how many streams an agent has open on this node.
 func (l *Limiter) OpenStreams(agentID string) int64 { return l.streams.count(agentID) }
+
+// StartingTasks returns how many of an agent's tasks this node has admitted and not yet stored.
+func (l *Limiter) StartingTasks(agentID string) int64 { return l.starting.count(agentID) }
 
 // tally counts what each agent has under way.
 type tally struct {

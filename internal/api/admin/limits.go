@@ -53,6 +53,7 @@ func (s *Service) Limits(ctx context.Context, id string) (AgentLimits, error) {
 		return AgentLimits{}, err
 	}
 	limiter := s.options.Limiter
+	open += limiter.StartingTasks(agent.ID)
 	used := map[limits.Name]*int64{limits.StoredBytes: &usage.Stored, limits.OpenTasks: &open, limits.Streams: new(limiter.OpenStreams(agent.ID))}
 	return AgentLimits{agent.ID, viewsOf(limits.Names, func(name limits.Name) Limit {
 		limit := Limit{Name: name, Flag: name.Flag(), Default: limiter.Of(name, nil), Limit: limiter.Of(name, agent.Limits), Used: used[name]}

@@ -95,7 +95,7 @@ func TestAnAgentThatNeverAnswersAMessageTimesOutToo(t *testing.T) {
 func TestSendsThatWaitForTheirFirstEventCountAsOpenTasks(t *testing.T) {
 	t.Parallel()
 	began, finish := make(chan struct{}), make(chan struct{})
-	_, client := host(t, a2apush.Options{Limits: a2apush.Limits{OpenTasks: 3}}, agents.Plays{OnExecute: func(turn agents.Turn) {
+	s, client := host(t, a2apush.Options{Limits: a2apush.Limits{OpenTasks: 3}}, agents.Plays{OnExecute: func(turn agents.Turn) {
 		if turn.Text() == "slow" {
 			began <- struct{}{}
 			<-finish
@@ -108,9 +108,29 @@ func TestSendsThatWaitForTheirFirstEventCountAsOpenTasks(t *testing.T) {
 		<-began
 	}
 	assert.Contains(t, "the refusal", client.Send(say{Text: "more"}).Body, "3 unfinished tasks", "--max-open-tasks")
+	assert.Equal(t, "the use in the metrics", usedInMetrics(s, "open_tasks"), "3")
 	close(finish)
 	sends.Wait()
 	client.Send(say{Text: "more"}).Must()
+}
+
+func TestAnAgentAtItsLimitOfStreamsShowsInTheMetrics(t *testing.T) {
+	t.Parallel()
+	s, client := host(t, a2apush.Options{Limits: a2apush.Limits{Streams: 1}}, agents.Plays{OnExecute: func(turn agents.Turn) {
+		turn.Status(sdk.TaskStateInputRequired, "")
+	}})
+	client.Subscribe(client.Send(say{Text: "ask"}).TaskID()).Next()
+	assert.Equal(t, "the use in the metrics", usedInMetrics(s, "streams"), "1")
+}
+
+// usedInMetrics returns what the only agent in the metrics uses of a limit, or "".
+func usedInMetrics(s *servertest.Server, limit string) string {
+	for line := range strings.Lines(s.Admin(http.MethodGet, "/metrics", "").Body) {
+		if _, value, found := strings.Cut(line, `limit="`+limit+`"} `); found && strings.HasPrefix(line, "a2apush_agent_used{") {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
 }
 
 func TestATaskNamedManyTimesIsLoadedOnce(t *testing.T) {
