@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2apush/a2apush/internal/auth"
+	"github.com/a2apush/a2apush/internal/httpapi"
 	"github.com/a2apush/a2apush/internal/platform/registry"
 )
 
@@ -109,6 +111,19 @@ func (s *Server) wireCallers() (err error) {
 // itself a token would outlast its own credential.
 func (s *Server) tokenCallers() auth.Chain {
 	return auth.Chain{Authenticators: []auth.Authenticator{s.registry}, Proxies: s.callers.Proxies}
+}
+
+// guardOrigins leaves a public front door to its agents' own rules, because their browser apps may be on any site.
+func (s *Server) guardOrigins(next http.Handler) http.Handler {
+	public, _ := url.Parse(s.url) // New has checked it.
+	switch {
+	case httpapi.IsLocal(public) && s.options.anyoneUses(authUpstream):
+		// An agent with no authentication accepts a made-up credential too.
+		return httpapi.RefuseForeignOrigins(next, public, func(*http.Request) bool { return true })
+	case s.options.Callers.takeTokens():
+		return httpapi.RefuseForeignOrigins(next, public, httpapi.NeedsNoCredential)
+	}
+	return next
 }
 
 func (c Callers) takeTokens() bool { return slices.Contains(c.Auth, authToken) }

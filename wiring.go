@@ -165,10 +165,7 @@ func (s *Server) wireListeners() error {
 	}
 	openapi.Routes(public, private, s.url)
 	s.handler, s.adminHandler = httpapi.Serve(public), s.metrics.Requests(httpapi.Serve(private))
-	if s.options.Callers.takeTokens() {
-		s.handler = httpapi.RefuseForeignOrigins(s.handler, s.url)
-	}
-	s.handler = s.tracer.Requests(s.metrics.Requests(s.handler))
+	s.handler = s.tracer.Requests(s.metrics.Requests(s.guardOrigins(s.handler)))
 	s.adminHandler, s.grpcHandler = s.tracer.Requests(s.adminHandler), s.tracer.Requests(s.grpcHandler)
 	return nil
 }

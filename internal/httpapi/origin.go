@@ -10,15 +10,12 @@ import (
 	"github.com/a2apush/a2apush/internal/apierr"
 )
 
-// RefuseForeignOrigins keeps web pages from using a visitor's browser to register, or to reach MCP,
-// on a server that only the visitor can reach. Other requests with a credential pass, since their
-// routes refuse one that a page has made up.
-func RefuseForeignOrigins(next http.Handler, publicURL string) http.Handler {
-	public, _ := url.Parse(publicURL) // the server has checked it
+// RefuseForeignOrigins keeps web pages from using a visitor's browser on a server that only the visitor
+// can reach. Of the POSTs that come from another site, it refuses those that are exposed.
+func RefuseForeignOrigins(next http.Handler, public *url.URL, exposed func(*http.Request) bool) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		origin := r.Header.Get("Origin")
-		exposed := r.Method == http.MethodPost && (r.Header.Get("Authorization") == "" || isAlwaysChecked(r.URL.Path))
-		if origin != "" && exposed && !isOwnOrigin(origin, public, r) {
+		if origin != "" && r.Method == http.MethodPost && exposed(r) && !isOwnOrigin(origin, public, r) {
 			Refuse(w, apierr.New(http.StatusForbidden, "foreign_origin", "this request comes from another site's page: its Origin must be the server's --public-url"))
 			return
 		}
@@ -26,11 +23,17 @@ func RefuseForeignOrigins(next http.Handler, publicURL string) http.Handler {
 	})
 }
 
-// isAlwaysChecked names the routes at which a credential is no excuse: MCP demands the check, and
-// registration does not look at the credential.
-func isAlwaysChecked(route string) bool {
-	route = path.Clean(route)
-	return route == "/mcp" || route == "/v1/agents/register"
+// NeedsNoCredential reports whether a page could have a request served without knowing a credential.
+// It counts /mcp, for which MCP demands the check, and registration, which does not look at one.
+func NeedsNoCredential(r *http.Request) bool {
+	route := path.Clean(r.URL.Path)
+	return r.Header.Get("Authorization") == "" || route == "/mcp" || route == "/v1/agents/register"
+}
+
+// IsLocal reports whether a URL leads to the machine on which it is used.
+func IsLocal(u *url.URL) bool {
+	address, _ := netip.ParseAddr(u.Hostname()) // A name is no loopback address.
+	return address.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")
 }
 
 // isOwnOrigin does not trust the Host header alone: with DNS rebinding a foreign name leads here too.

@@ -103,6 +103,21 @@ func TestARefusedKeyStopsWorkingAndTheUpstreamsOwnFollowsItsTask(t *testing.T) {
 	assert.Lacks(t, "the store and the log", contentsOf(t, backend)+server.Log(), keyPrefix)
 }
 
+func TestAnotherSitesPageCannotUseAnOpenAgentThroughALocalDoor(t *testing.T) {
+	t.Parallel()
+	agent := withoutAuth(t)
+	for publicURL, want := range map[string]int{"": http.StatusForbidden, "https://agent.example": http.StatusOK} {
+		server := start(t, a2apush.Options{Callers: upstreamDecides, Upstream: agent.url, PublicURL: publicURL})
+		send := func(credential, origin string) int {
+			const message = `{"message":{"messageId":"1","role":"ROLE_USER","parts":[{"text":"hello"}]}}`
+			return server.Do(http.MethodPost, "/a2a/rest/message:send", credential, message, "Origin", origin).Status
+		}
+		const foreign = "https://app.example"
+		assert.Equal(t, "a foreign page at "+publicURL, []int{send("", foreign), send("made-up", foreign)}, []int{want, want})
+		assert.Equal(t, "its own page", send("", server.URL), http.StatusOK)
+	}
+}
+
 func TestTheUpstreamIsToldWhoCalls(t *testing.T) {
 	t.Parallel()
 	id, agent := startIssuer(t), withoutAuth(t)
