@@ -2,6 +2,7 @@ package push
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/a2apush/a2apush/internal/db"
@@ -120,6 +121,13 @@ func Get(tx *db.Tx, id string) *Webhook {
 	return webhooks.Get(tx, id)
 }
 
+// Copy implements [db.Recurring]. An event's body and run are never changed, only replaced.
+func (w *Webhook) Copy() db.Recurring {
+	other := *w
+	other.Queue.Front, other.Queue.Back, other.Trail.Blocks = slices.Clone(w.Queue.Front), slices.Clone(w.Queue.Back), slices.Clone(w.Trail.Blocks)
+	return &other
+}
+
 // RecordName returns the name of a webhook's record, for [db.Tx.Prefetch].
 func RecordName(id string) string { return webhooks.Name(id) }
 
@@ -128,6 +136,14 @@ func (w *Webhook) AgentID() string { return db.AgentOf(w.ID) }
 
 // Waiting returns how many events have not been delivered yet.
 func (w *Webhook) Waiting() int { return w.Queue.Length }
+
+// Lag returns how long its oldest event has waited.
+func (w *Webhook) Lag(tx *db.Tx) time.Duration {
+	if w.Queue.Length == 0 {
+		return 0
+	}
+	return tx.Now().Sub(time.UnixMilli(w.Queue.oldest(tx, w.ID)))
+}
 
 // Healthy reports whether it is active and its last attempt, if any, succeeded.
 func (w *Webhook) Healthy() bool { return w.active() && w.FailingSince == 0 }

@@ -35,6 +35,14 @@ type partition struct {
 type cacheEntry struct {
 	store.Record
 	writer *outcome // nil if the record was read from the backend
+	kept   Recurring
+}
+
+func (e cacheEntry) cost() int {
+	if e.kept != nil {
+		return 3*len(e.Value) + 2*cacheEntryCost
+	}
+	return len(e.Value) + cacheEntryCost
 }
 
 func (e cacheEntry) durable() bool { return e.writer == nil || e.writer.applied.Load() }
@@ -54,9 +62,9 @@ func (db *DB) remember(p *partition, key store.Key, entry cacheEntry) {
 	if p.young == nil {
 		p.young = map[store.Key]cacheEntry{}
 	}
-	growth := len(entry.Value) + cacheEntryCost
+	growth := entry.cost()
 	if previous, ok := p.young[key]; ok {
-		growth = len(entry.Value) - len(previous.Value)
+		growth -= previous.cost()
 	}
 	p.young[key] = entry
 	if db.cached.Add(int64(growth)) > cacheGeneration {

@@ -89,7 +89,7 @@ func (g *group) add(tx *Tx) {
 		}
 		g.merge(write)
 		g.versions[key] = write.Version
-		tx.db.remember(tx.partition, key, cacheEntry{store.Record{Version: write.Version, Value: write.Value}, g.outcome})
+		tx.db.remember(tx.partition, key, cacheEntry{store.Record{Version: write.Version, Value: write.Value}, g.outcome, record.kept})
 	}
 	for _, write := range tx.writes {
 		g.merge(write)

@@ -32,6 +32,13 @@ func (db *DB) Watch(topic string, heard func()) (stop func()) {
 	}
 }
 
+// Watched reports whether anyone on this node watches a topic.
+func (db *DB) Watched(topic string) bool {
+	db.watchers.mu.RLock()
+	defer db.watchers.mu.RUnlock()
+	return len(db.watchers.byTopic[topic]) > 0
+}
+
 // Signal is [DB.Watch] as a channel. Notices that nobody has taken yet merge into one.
 func (db *DB) Signal(topics ...string) (signal <-chan struct{}, stop func()) {
 	notices := make(chan struct{}, 1)

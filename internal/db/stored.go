@@ -155,7 +155,7 @@ func (tx *Tx) sizeBlindWrites() {
 		case !record.dirty || record.sized:
 		case record.value != nil && tx.round == firstRound:
 			entry, _ := tx.db.recall(tx.partition, store.Key{Owner: tx.owner, Name: record.name})
-			record.fill(entry.Record)
+			record.fill(entry)
 		default:
 			record.loaded = false
 			unknown = append(unknown, record.name)

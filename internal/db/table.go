@@ -25,6 +25,14 @@ func must[T any](value T, err error) T {
 // `cbor` or else `json` tags of T. Those tags are the stored format: add, never reuse.
 type Table[T any] string
 
+// Recurring is a record that one transaction after another changes. The cache keeps a copy of it
+// beside its bytes, which spares the next transaction decoding it.
+type Recurring interface {
+	// Copy returns a value of the same type that shares nothing which a transaction may change. It
+	// may return nil for a record that will not be needed again soon.
+	Copy() Recurring
+}
+
 // Name returns the record name of id.
 func (t Table[T]) Name(id string) string {
 	if id == "" {
@@ -38,6 +46,10 @@ func (t Table[T]) Get(tx *Tx, id string) *T {
 	record := tx.load(t.Name(id))
 	if value, ok := record.decoded.(*T); ok {
 		return value
+	}
+	if record.kept != nil {
+		record.decoded = record.kept.Copy()
+		return record.decoded.(*T)
 	}
 	value, err := t.Decode(record.value)
 	tx.Fail(err)
@@ -123,6 +135,9 @@ func (tx *Tx) encode() {
 		if record.dirty && record.decoded != nil {
 			value, err := encoding.Marshal(record.decoded)
 			record.value = value
+			if recurring, ok := record.decoded.(Recurring); ok {
+				record.kept = recurring.Copy()
+			}
 			tx.Fail(err)
 		}
 	}

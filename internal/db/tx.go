@@ -71,8 +71,9 @@ type txRecord struct {
 	name    string
 	read    uint64
 	value   []byte
-	decoded any // a *T of the Table that owns the name
-	size    int // of the value that the store has, once sized is set
+	decoded any       // a *T of the Table that owns the name
+	kept    Recurring // the same as value, if it is set
+	size    int       // of the value that the store has, once sized is set
 	sized   bool
 	guarded bool
 	loaded  bool
@@ -165,7 +166,7 @@ func (tx *Tx) Prefetch(names ...string) {
 			continue
 		}
 		if entry, ok := tx.db.recall(tx.partition, store.Key{Owner: tx.owner, Name: name}); ok {
-			record.fill(entry.Record)
+			record.fill(entry)
 			tx.trustedCache = true
 		} else {
 			missing = append(missing, store.Key{Owner: tx.owner, Name: name})
@@ -184,7 +185,7 @@ func (tx *Tx) Prefetch(names ...string) {
 	}
 	for i, key := range missing {
 		entry, known := tx.db.learn(tx.partition, key, found[i])
-		tx.record(key.Name).fill(entry.Record)
+		tx.record(key.Name).fill(entry)
 		tx.trustedCache = tx.trustedCache || known
 	}
 }
@@ -194,7 +195,7 @@ func (tx *Tx) Prefetch(names ...string) {
 func (tx *Tx) GuessAbsent(name string) {
 	record := tx.record(name)
 	if _, cached := tx.db.recall(tx.partition, store.Key{Owner: tx.owner, Name: name}); !cached && !record.loaded && tx.round == firstRound {
-		record.fill(store.Record{})
+		record.fill(cacheEntry{})
 		tx.trustedCache = true
 	}
 }
@@ -209,10 +210,10 @@ func (tx *Tx) wait(read func() error) {
 	tx.Fail(read())
 }
 
-func (r *txRecord) fill(from store.Record) {
+func (r *txRecord) fill(from cacheEntry) {
 	r.read, r.size, r.sized, r.guarded, r.loaded = from.Version, len(from.Value), true, true, true
 	if !r.dirty {
-		r.value = from.Value
+		r.value, r.kept = from.Value, from.kept
 	}
 }
 
@@ -228,7 +229,7 @@ func (tx *Tx) load(name string) *txRecord {
 
 func (tx *Tx) set(name string, value []byte, decoded any) {
 	record := tx.record(name)
-	record.value, record.decoded, record.loaded, record.dirty = value, decoded, true, true
+	record.value, record.decoded, record.kept, record.loaded, record.dirty = value, decoded, nil, true, true
 	tx.effect = max(tx.effect, writes)
 }
 

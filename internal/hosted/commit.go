@@ -102,7 +102,9 @@ func (r *run) store(tx *db.Tx, task *tasklog.Task, c *change) error {
 		entries = append(slices.Clip(entries[:len(entries)-1]), canceled)
 	}
 	task.Execution.Opening = nil
-	return r.publish(tx, task, entries)
+	err := r.publish(tx, task, entries)
+	r.slack = slackOf(tx, task)
+	return err
 }
 
 // hold stores a task whose executor has yielded nothing yet, with the caller's message in its head.

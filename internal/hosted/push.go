@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -38,6 +39,20 @@ func (h *host) publish(tx *db.Tx, task *tasklog.Task, entries []tasklog.Entry) e
 		h.Pusher.Enqueue(tx, hook.WebhookID, inTraceOf(task, h.choiceOf(tx, hook.WebhookID, hook.Legacy).pushes(entries, task.End.Segment(), state))...)
 	}
 	return nil
+}
+
+// slackOf returns how late a task's next chunk may be stored before a webhook could miss it.
+func slackOf(tx *db.Tx, task *tasklog.Task) time.Duration {
+	if len(task.Webhooks) == 0 {
+		return 0
+	}
+	slack := mostSlack
+	for _, hook := range task.Webhooks {
+		if w := push.Get(tx, hook.WebhookID); w != nil {
+			slack = min(slack, w.Lag(tx))
+		}
+	}
+	return slack
 }
 
 // subscribe gives a new task a webhook for each endpoint that wants all tasks, unless the

@@ -54,6 +54,7 @@ type run struct {
 	waiter    waiter
 	handshake chan struct{}
 	commits   uint64
+	slack     time.Duration // see [slackOf]
 	head      *tasklog.Task // as last read or committed; nil for a new task until then
 }
 

@@ -28,6 +28,10 @@ const (
 // together, and often all of a short task's, and they then cost one commit and one batch of pushes.
 const openingLinger = 2 * time.Millisecond
 
+// While all of a task's webhooks lag by leastSlack or more, a chunk waits as long for others to share
+// its commit, up to mostSlack. It would have waited in their queues anyway.
+const leastSlack, mostSlack = 25 * time.Millisecond, 100 * time.Millisecond
+
 var (
 	errRunOver = errors.New("the task's execution is over")
 	errSilent  = errors.New("the executor yielded no event in time")
@@ -198,8 +202,11 @@ func (w *watcher) gather() []*step {
 	}
 	select {
 	case first := <-w.steps:
+		_, isChunk := first.Event.(*sdk.TaskArtifactUpdateEvent)
 		if w.state != running {
-			w.linger()
+			w.linger(openingLinger)
+		} else if isChunk && w.slack >= leastSlack && !w.DB.Watched(tasklog.Topic(w.id())) {
+			w.linger(w.slack)
 		}
 		return w.drain(first)
 	case <-w.contested:
@@ -219,10 +226,10 @@ func (w *watcher) gather() []*step {
 }
 
 // linger waits for more steps, until the executor has to wait itself or has ended.
-func (w *watcher) linger() {
+func (w *watcher) linger(longest time.Duration) {
 	select {
 	case <-w.hurry:
-	case <-time.After(openingLinger):
+	case <-time.After(longest):
 	}
 }
 

@@ -5,6 +5,7 @@ package tasklog
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
@@ -100,6 +101,16 @@ func Load(tx *db.Tx, id string) *Task {
 func Create(tx *db.Tx, kind, scope string, initial *sdk.Task) (*Task, error) {
 	task := &Task{ID: string(initial.ID), ContextID: initial.ContextID, Kind: kind, Scope: scope, Execution: Execution{Trace: tx.Trace()}}
 	return task, task.Append(tx, initial)
+}
+
+// Copy implements [db.Recurring] for a running task. The summary's texts are never changed, only replaced.
+func (t *Task) Copy() db.Recurring {
+	if !t.Execution.Running {
+		return nil
+	}
+	other := *t
+	other.Webhooks, other.Execution.Note = slices.Clone(t.Webhooks), slices.Clone(t.Execution.Note)
+	return &other
 }
 
 // AgentID returns the agent that the task belongs to.
