@@ -145,5 +145,9 @@ func (m *meter) StartProfile(path string, _ *None) (err error) {
 
 func (m *meter) StopProfile(None, *None) error {
 	pprof.StopCPUProfile()
-	return m.profile.Close()
+	heap, err := os.Create(m.profile.Name() + ".heap")
+	if err != nil {
+		return err
+	}
+	return errors.Join(pprof.WriteHeapProfile(heap), heap.Close(), m.profile.Close())
 }
