@@ -6,8 +6,10 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
@@ -154,4 +156,30 @@ func TestALostFirstCommitLeavesNoTaskWorking(t *testing.T) {
 	servertest.Eventually(t, "the task has failed", func() bool {
 		return client.Call("ListTasks", `{}`).Get("result.tasks.0.status.state").String() == "TASK_STATE_FAILED"
 	})
+}
+
+func TestALoneChunkIsStoredWhileItsWebhookLags(t *testing.T) {
+	t.Parallel()
+	lagging, finish := make(chan struct{}), make(chan struct{})
+	server, client, _ := start(t, true, func(turn agents.Turn) {
+		turn.Status(sdk.TaskStateWorking, "")
+		<-lagging
+		turn.Chunk("1")
+		flush(turn)
+		turn.Chunk("2")
+		<-finish
+		turn.Status(sdk.TaskStateCompleted, "")
+	})
+	hook, answer := servertest.NewWebhook(t), make(chan struct{})
+	hook.OnPush(func(http.ResponseWriter, servertest.Push) { <-answer })
+	release := sync.OnceFunc(func() { close(finish); close(answer) })
+	defer release()
+	id := client.Send(servertest.Saying{Text: "go", Webhook: hook.URL, NoWait: true}).TaskID()
+	server.Clock.Advance(time.Second)
+	close(lagging)
+	client.AwaitTask(id, "task working [1 2]")
+	release()
+	if got := hook.Until("completed"); got != "task submitted, working, +1, +2, completed" {
+		t.Errorf("pushed %s", got)
+	}
 }

@@ -202,12 +202,7 @@ func (w *watcher) gather() []*step {
 	}
 	select {
 	case first := <-w.steps:
-		_, isChunk := first.Event.(*sdk.TaskArtifactUpdateEvent)
-		if w.state != running {
-			w.linger(openingLinger)
-		} else if isChunk && w.slack >= leastSlack && !w.DB.Watched(tasklog.Topic(w.id())) {
-			w.linger(w.slack)
-		}
+		w.linger(w.patience(first))
 		return w.drain(first)
 	case <-w.contested:
 		return nil
@@ -225,8 +220,22 @@ func (w *watcher) gather() []*step {
 	}
 }
 
+// patience returns how long a step may wait for others to share its commit.
+func (r *run) patience(first *step) time.Duration {
+	if r.state != running {
+		return openingLinger
+	}
+	if _, isChunk := first.Event.(*sdk.TaskArtifactUpdateEvent); isChunk && r.slack >= leastSlack && !r.DB.Watched(tasklog.Topic(r.id())) {
+		return r.slack
+	}
+	return 0
+}
+
 // linger waits for more steps, until the executor has to wait itself or has ended.
 func (w *watcher) linger(longest time.Duration) {
+	if longest == 0 {
+		return
+	}
 	select {
 	case <-w.hurry:
 	case <-time.After(longest):
