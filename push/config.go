@@ -166,7 +166,9 @@ func (p *Pusher) Install(tx *db.Tx, draft *Draft, id string) (w *Webhook, fresh 
 	fresh = w.URL != config.URL || w.Legacy != config.Legacy || w.Suspended()
 	w.PlainJSON, w.MadeBy = w.PlainJSON && w.URL == config.URL, ""
 	w.Profile, w.TaskID, w.ConfigID, w.SetBy = draft.profile.Name, config.TaskID, config.ConfigID, config.SetBy
-	w.URL, w.Legacy, w.Scheme, w.Sealed = config.URL, config.Legacy, config.Scheme, draft.sealed
+	// These may have been trimmed from far longer texts, which the cache must not keep alive.
+	w.URL, w.Scheme = strings.Clone(config.URL), strings.Clone(config.Scheme)
+	w.Legacy, w.Sealed = config.Legacy, draft.sealed
 	w.SetAt, w.Revision, w.Verification = tx.Now().UnixMilli(), draft.revision, ""
 	w.Alias = config.Alias
 	w.reactivate()

@@ -103,7 +103,7 @@ func (r *run) store(tx *db.Tx, task *tasklog.Task, c *change) error {
 	}
 	task.Execution.Opening = nil
 	err := r.publish(tx, task, entries)
-	r.slack = slackOf(tx, task)
+	r.slack, r.slackAt = slackOf(tx, task), tx.Now()
 	return err
 }
 

@@ -23,7 +23,7 @@ import (
 	"github.com/a2apush/a2apush/test/kit/servertest"
 )
 
-// unreliable counts the commits that write a task, and answers one of them with
+// unreliable counts the commits that write a task's head, and answers one of them with
 // store.ErrUnavailable, after or without applying it.
 type unreliable struct {
 	store.Backend
@@ -34,7 +34,7 @@ type unreliable struct {
 func (u *unreliable) Commit(ctx context.Context, batch []store.Commit) []error {
 	var results []error
 	for _, commit := range batch {
-		writesTask := slices.ContainsFunc(commit.Writes, func(w store.Write) bool { return strings.HasPrefix(w.Key.Name, "task:") })
+		writesTask := slices.ContainsFunc(commit.Writes, func(w store.Write) bool { return strings.HasPrefix(w.Key.Name, "task:tsk_") })
 		spoiled := writesTask && u.commits.Add(1) == u.spoil.Load()
 		result := store.ErrUnavailable
 		if !spoiled || u.applies {
@@ -160,12 +160,12 @@ func TestALostFirstCommitLeavesNoTaskWorking(t *testing.T) {
 
 func TestALoneChunkIsStoredWhileItsWebhookLags(t *testing.T) {
 	t.Parallel()
-	lagging, finish := make(chan struct{}), make(chan struct{})
+	next, finish := make(chan struct{}, 2), make(chan struct{})
 	server, client, _ := start(t, true, func(turn agents.Turn) {
 		turn.Status(sdk.TaskStateWorking, "")
-		<-lagging
+		<-next
 		turn.Chunk("1")
-		flush(turn)
+		<-next
 		turn.Chunk("2")
 		<-finish
 		turn.Status(sdk.TaskStateCompleted, "")
@@ -175,9 +175,12 @@ func TestALoneChunkIsStoredWhileItsWebhookLags(t *testing.T) {
 	release := sync.OnceFunc(func() { close(finish); close(answer) })
 	defer release()
 	id := client.Send(servertest.Saying{Text: "go", Webhook: hook.URL, NoWait: true}).TaskID()
+	server.Clock.Freeze() // so that the lag which the first chunk's commit sees still counts for the second
 	server.Clock.Advance(time.Second)
-	close(lagging)
-	client.AwaitTask(id, "task working [1 2]")
+	for _, stored := range []string{"[1]", "[1 2]"} {
+		next <- struct{}{}
+		client.AwaitTask(id, "task working "+stored)
+	}
 	release()
 	if got := hook.Until("completed"); got != "task submitted, working, +1, +2, completed" {
 		t.Errorf("pushed %s", got)

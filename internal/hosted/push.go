@@ -43,13 +43,12 @@ func (h *host) publish(tx *db.Tx, task *tasklog.Task, entries []tasklog.Entry) e
 
 // slackOf returns how late a task's next chunk may be stored before a webhook could miss it.
 func slackOf(tx *db.Tx, task *tasklog.Task) time.Duration {
-	if len(task.Webhooks) == 0 {
-		return 0
-	}
-	slack := mostSlack
+	var slack time.Duration
+	limit := mostSlack
 	for _, hook := range task.Webhooks {
 		if w := push.Get(tx, hook.WebhookID); w != nil {
-			slack = min(slack, w.Lag(tx))
+			slack = min(limit, w.Lag(tx))
+			limit = slack
 		}
 	}
 	return slack

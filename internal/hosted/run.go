@@ -55,6 +55,7 @@ type run struct {
 	handshake chan struct{}
 	commits   uint64
 	slack     time.Duration // see [slackOf]
+	slackAt   time.Time
 	head      *tasklog.Task // as last read or committed; nil for a new task until then
 }
 

@@ -48,6 +48,7 @@ type step struct {
 	conversation []byte
 	err          error
 	stored       chan struct{} // if set, closed once the step is committed
+	urgent       bool          // it ends the wait of the chunks before it
 }
 
 type stepKind uint8
@@ -67,6 +68,11 @@ const (
 
 func (s *step) endsRun() bool { return s.kind >= finalStep }
 
+func (s *step) isChunk() bool {
+	_, chunk := s.Event.(*sdk.TaskArtifactUpdateEvent)
+	return chunk
+}
+
 // consume turns what the executor yields into steps, up to one that ends the run.
 func (r *run) consume(ctx context.Context, execute executeFunc, isNew bool) {
 	db.GrowStack()
@@ -77,8 +83,10 @@ func (r *run) consume(ctx context.Context, execute executeFunc, isNew bool) {
 		}
 	}()
 	failure := r.guard(r.id(), func() error {
+		afterChunk := false
 		for event, err := range execute(ctx, r.execCtx) {
 			next := r.stepOf(ctx, event, err, isNew)
+			next.urgent, afterChunk = afterChunk && !next.isChunk(), next.isChunk()
 			if next.endsRun() {
 				exit = nil
 			}
@@ -127,7 +135,7 @@ func (r *run) submit(ctx context.Context, next *step) error {
 	if err := r.hand(next); err != nil {
 		return err
 	}
-	if next.stored != nil || next.endsRun() || len(r.steps) >= aheadEvents/2 {
+	if next.stored != nil || next.urgent || next.endsRun() || len(r.steps) >= aheadEvents/2 {
 		db.Nudge(r.hurry)
 	}
 	if next.stored == nil {
@@ -225,19 +233,20 @@ func (r *run) patience(first *step) time.Duration {
 	if r.state != running {
 		return openingLinger
 	}
-	if _, isChunk := first.Event.(*sdk.TaskArtifactUpdateEvent); isChunk && r.slack >= leastSlack && !r.DB.Watched(tasklog.Topic(r.id())) {
+	if first.isChunk() && r.slack >= leastSlack && r.DB.Now().Sub(r.slackAt) < mostSlack && !r.DB.Watched(tasklog.Topic(r.id())) {
 		return r.slack
 	}
 	return 0
 }
 
-// linger waits for more steps, until the executor has to wait itself or has ended.
+// linger waits for more steps, until the executor has to wait itself or has ended, or a cancel begins.
 func (w *watcher) linger(longest time.Duration) {
 	if longest == 0 {
 		return
 	}
 	select {
 	case <-w.hurry:
+	case <-w.contested: // The commit that follows finds out.
 	case <-time.After(longest):
 	}
 }
