@@ -69,6 +69,10 @@ func (x *exchange) receiveLarge(limit int64) (size int64, err error) {
 	for size = int64(x.body.Len()); rest.N > 0; {
 		want := min(max(size, limits.SmallWork), bodyPiece)
 		if x.caller.Memory, err = limits.GrowBody(x.ctx, x.caller.Memory, copiesArriving*(size+want)); err != nil {
+			// Unless the rest is read, a client that is still sending sees a reset and not the refusal.
+			x.caller.Memory.Release()
+			x.caller.Memory = nil
+			_, _ = io.Copy(io.Discard, &rest)
 			return 0, err
 		}
 		piece := bytes.NewBuffer(make([]byte, 0, want+bytes.MinRead))

@@ -1,7 +1,10 @@
 package limits
 
 import (
+	"bufio"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -58,4 +61,28 @@ func TestASnapshotThatNoShareHoldsStillBringsItsState(t *testing.T) {
 	s.A2A(t, s.NewAgent("caller").Token, servertest.V1).Call("SendMessage", fmt.Sprintf(
 		`{"message":{"messageId":"1","role":"ROLE_USER","parts":[{"text":"go"}]},"configuration":{"returnImmediately":true,"taskPushNotificationConfig":{"url":%q}}}`, hook.URL)).Must()
 	assert.Equal(t, "the pushed state", hook.Next().Get("statusUpdate.status.state").Str, string(sdk.TaskStateCompleted))
+}
+
+// Many clients send all of a body before they read.
+func TestAnUploadThatFindsNoRoomCanBeFinishedAndHearsWhy(t *testing.T) {
+	t.Parallel()
+	s := servertest.Start(t, a2apush.Options{Limits: a2apush.Limits{MemoryBytes: 4 << 20}, Executor: agents.Plays{OnExecute: func(turn agents.Turn) {
+		turn.Status(sdk.TaskStateWorking, "")
+		<-turn.Ctx.Done()
+	}}})
+	token := s.NewAgent("caller").Token
+	client := s.A2A(t, token, servertest.V1)
+	holder := client.Send(servertest.Saying{Text: strings.Repeat("x", 1<<20), NoWait: true}).TaskID()
+	defer client.OnTask("CancelTask", holder)
+
+	body := client.Request("SendMessage", client.Params(servertest.Saying{Text: strings.Repeat("x", 24<<20)}))
+	request := assert.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, s.URL+"/a2a", strings.NewReader(body)))
+	request.Header.Set("Authorization", "Bearer "+token)
+	conn := assert.Must(net.Dial("tcp", request.Host))
+	defer conn.Close()
+	assert.NoError(t, request.Write(conn))
+	answer := assert.Must(http.ReadResponse(bufio.NewReader(conn), request))
+	defer answer.Body.Close()
+	assert.Equal(t, "Retry-After", answer.Header.Get("Retry-After"), "1")
+	assert.Contains(t, "the refusal", string(assert.Must(io.ReadAll(answer.Body))), "(--max-memory)")
 }
