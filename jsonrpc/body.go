@@ -10,6 +10,7 @@ import (
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2apush/a2apush/internal/auth"
+	"github.com/a2apush/a2apush/internal/httpapi"
 	"github.com/a2apush/a2apush/internal/limits"
 	"github.com/a2apush/a2apush/internal/wire"
 )
@@ -66,9 +67,13 @@ func (x *exchange) receive() error {
 // hardly more than limit bytes.
 func (x *exchange) receiveLarge(limit int64) (size int64, err error) {
 	pieces, rest := [][]byte{x.body.Bytes()}, io.LimitedReader{R: x.r.Body, N: limit + 1 - int64(x.body.Len())}
+	timer := httpapi.NewReadTimer(x.w, x.r)
 	for size = int64(x.body.Len()); rest.N > 0; {
 		want := min(max(size, limits.SmallWork), bodyPiece)
-		if x.caller.Memory, err = limits.GrowBody(x.ctx, x.caller.Memory, copiesArriving*(size+want)); err != nil {
+		timer.Pause() // The wait for memory is not the client's.
+		x.caller.Memory, err = limits.GrowBody(x.ctx, x.caller.Memory, copiesArriving*(size+want))
+		timer.Resume()
+		if err != nil {
 			// Unless the rest is read, a client that is still sending sees a reset and not the refusal.
 			x.caller.Memory.Release()
 			x.caller.Memory = nil
@@ -82,6 +87,7 @@ func (x *exchange) receiveLarge(limit int64) (size int64, err error) {
 		}
 		pieces, size = append(pieces, piece.Bytes()), size+n
 		if n < want {
+			timer.Pause()
 			x.body, x.caller.RequestBytes = *bytes.NewBuffer(slices.Concat(pieces...)), size
 			return size, x.cover(copiesOfBody*size, copiesLasting*size)
 		}

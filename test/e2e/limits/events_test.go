@@ -6,8 +6,10 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -75,13 +77,18 @@ func TestAnUploadThatFindsNoRoomCanBeFinishedAndHearsWhy(t *testing.T) {
 	holder := client.Send(servertest.Saying{Text: strings.Repeat("x", 1<<20), NoWait: true}).TaskID()
 	defer client.OnTask("CancelTask", holder)
 
+	front := httptest.NewUnstartedServer(s.Handler)
+	front.Config.ReadTimeout = 1900 * time.Millisecond // less than the wait for memory, which must not count
+	front.Start()
+	defer front.Close()
 	body := client.Request("SendMessage", client.Params(servertest.Saying{Text: strings.Repeat("x", 24<<20)}))
-	request := assert.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, s.URL+"/a2a", strings.NewReader(body)))
+	request := assert.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, front.URL+"/a2a", strings.NewReader(body)))
 	request.Header.Set("Authorization", "Bearer "+token)
 	conn := assert.Must(net.Dial("tcp", request.Host))
 	defer conn.Close()
 	assert.NoError(t, request.Write(conn))
-	answer := assert.Must(http.ReadResponse(bufio.NewReader(conn), request))
+	answer, err := http.ReadResponse(bufio.NewReader(conn), request)
+	assert.NoError(t, err)
 	defer answer.Body.Close()
 	assert.Equal(t, "Retry-After", answer.Header.Get("Retry-After"), "1")
 	assert.Contains(t, "the refusal", string(assert.Must(io.ReadAll(answer.Body))), "(--max-memory)")
