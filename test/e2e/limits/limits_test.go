@@ -100,6 +100,7 @@ func TestASlowRequestIsCutOffAndAQuietStreamIsNot(t *testing.T) {
 	for _, c := range []struct{ name, sent, answer string }{
 		{"a header that stops", head, ""},
 		{"a body that stops", head + "Content-Length: 100\r\n\r\n{", "the body did not arrive whole"},
+		{"a large body that stops", head + "Authorization: Bearer " + agent.Token + "\r\nContent-Length: 900000\r\n\r\n" + strings.Repeat(" ", 500_000), "the body did not arrive whole"},
 		{"a body that is declared too large, and never sent", head + "Content-Length: 1000000000\r\n\r\n", "HTTP/1.1 413"},
 		{"a header that is too large", head + "X: " + strings.Repeat("x", 2<<20), "HTTP/1.1 431"},
 	} {
