@@ -94,8 +94,9 @@ func TestAJobThatOutlivesItsKeeperJoinsAnother(t *testing.T) {
 	assert.NoError(t, other.DB.Update(t.Context(), first.Owner, func(tx *db.Tx) error { thief.Take(tx); return nil }))
 	first.Renew()
 	dbtest.Eventually(t, "another keeper lists the job", func() bool {
-		listed, err := other.DB.ListShared(t.Context(), db.Page{Prefix: "kept:" + lease.Keeper().ID, Limit: 1})
-		return err == nil && len(listed) == 1 && lease.Keeper() != first
+		keeper := lease.Keeper() // read once, or the first one's list could pass for the second's
+		listed, err := other.DB.ListShared(t.Context(), db.Page{Prefix: "kept:" + keeper.ID, Limit: 1})
+		return err == nil && len(listed) == 1 && keeper != first
 	})
 	assert.NoError(t, other.DB.Update(t.Context(), first.Owner, func(tx *db.Tx) error { thief.Postpone(tx, tx.Now()); return nil }))
 	other.Run()
