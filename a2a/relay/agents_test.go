@@ -176,15 +176,18 @@ func keepsCallersApart(t *testing.T, f fronted) {
 
 func forwardsCancels(t *testing.T, f fronted) {
 	a := f.node.as("a")
-	for _, id := range []sdk.TaskID{a.hold(), a.send(say(agents.Ask)).ID} {
+	cancelsSentAfter := func(id sdk.TaskID) int {
 		task, err := a.cancel(id)
 		if err != nil {
 			t.Fatal(err)
 		}
 		assert.Equal(t, "state", task.Status.State, sdk.TaskStateCanceled)
+		return len(slices.DeleteFunc(f.Requests(), func(r agents.Request) bool { return !strings.Contains(strings.ToLower(r.Method), "cancel") }))
 	}
-	cancels := slices.DeleteFunc(f.Requests(), func(r agents.Request) bool { return !strings.Contains(strings.ToLower(r.Method), "cancel") })
-	assert.Equal(t, "cancels sent upstream", len(cancels), 2)
+	assert.Equal(t, "cancels sent for a working task", cancelsSentAfter(a.hold()), 1)
+	if sent := cancelsSentAfter(a.send(say(agents.Ask)).ID) - 1; sent < 1 || sent > 2 { // The agent may refuse the first while its turn ends.
+		t.Errorf("%d cancels sent for a task that waits", sent)
+	}
 }
 
 func outlastsInterruptions(t *testing.T, f fronted) {

@@ -22,7 +22,11 @@ func (in *invocation) cancel() error {
 	if in.visit.Attended { // What the upstream denies a caller is not done with the server's credential.
 		ask = func(req request) (*sdk.Task, error) { return in.discovery.task(in.ctx, req) }
 	}
-	task, refused := ask(request{op: opCancel, task: in.note.Task, metadata: in.task.Metadata})
+	cancel := request{op: opCancel, task: in.note.Task, metadata: in.task.Metadata}
+	task, refused := ask(cancel)
+	if errors.Is(refused, sdk.ErrTaskNotCancelable) && in.task.StoredTask.Status.State == sdk.TaskStateInputRequired {
+		task, refused = ask(cancel) // The Go SDK refuses one that meets the end of the turn that asked for input.
+	}
 	if errors.Is(refused, sdk.ErrTaskNotFound) {
 		in.report(sdk.TaskStateCanceled, forgottenText)
 		return nil

@@ -217,6 +217,7 @@ func TestCancel(t *testing.T) {
 		{name: "accepted but not done", cancel: asking, get: asking},
 		{name: "forgotten", cancel: refuse(-32001, "?"), want: "canceled(The upstream agent no longer knows this task.)"},
 		{name: "refused", cancel: refuse(-32002, "no"), get: asking, kind: sdk.ErrTaskNotCancelable},
+		{name: "refused as the turn ends", cancel: inTurn(refuse(-32002, "no"), canceled), want: "canceled"},
 		{name: "too late", cancel: refuse(-32002, "no"), get: result(theirTask("COMPLETED", "")), want: "completed"},
 		{name: "down", cancel: status(502), get: status(502), kind: sdk.ErrInternalError},
 	} {
