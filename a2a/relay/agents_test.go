@@ -185,7 +185,11 @@ func forwardsCancels(t *testing.T, f fronted) {
 		return len(slices.DeleteFunc(f.Requests(), func(r agents.Request) bool { return !strings.Contains(strings.ToLower(r.Method), "cancel") }))
 	}
 	assert.Equal(t, "cancels sent for a working task", cancelsSentAfter(a.hold()), 1)
-	if sent := cancelsSentAfter(a.send(say(agents.Ask)).ID) - 1; sent < 1 || sent > 2 { // The agent may refuse the first while its turn ends.
+	most := 1
+	if f.sdk == agents.GoV2 || f.sdk == agents.GoV03 {
+		most = 2 // The Go SDK may refuse the first while its turn ends.
+	}
+	if sent := cancelsSentAfter(a.send(say(agents.Ask)).ID) - 1; sent < 1 || sent > most {
 		t.Errorf("%d cancels sent for a task that waits", sent)
 	}
 }

@@ -41,7 +41,7 @@ func (h *host) Cancel(ctx context.Context, caller *auth.Caller, task *tasklog.Ta
 		return h.updateUnfinished(ctx, task, func(tx *db.Tx, current *tasklog.Task) error {
 			change(&current.Execution)
 			current.Save(tx)
-			tx.Notify(stopTopic(task.ID)) // Chunks that wait for a shared commit are stored before the end.
+			tx.Notify(stopTopic(task.ID)) // It ends the wait of chunks that would share a commit.
 			return nil
 		})
 	}
