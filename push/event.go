@@ -18,7 +18,8 @@ type Event struct {
 
 	// ID comes from [NewEventID]; left empty, it is made when the event is queued.
 	ID string
-	// Body is what to send. If it is empty, the profile renders Ref.
+	// Body is what to send. If it is empty, the profile renders Ref. With an inbox's body, Ref is the
+	// cursor in it, which lets the delivery log keep one text for them all.
 	Body []byte
 	Ref  uint64
 	// MergeKey, if set, lets the event take the place of the last one waiting, provided

@@ -66,7 +66,7 @@ func (g *group) admits(tx *Tx) bool {
 		return false
 	}
 	for _, record := range tx.records {
-		if version, ok := g.versions[store.Key{Owner: tx.owner, Name: record.name}]; ok && record.guarded && version != record.read {
+		if version, ok := g.versions[record.key]; ok && record.guarded && version != record.read {
 			return false
 		}
 	}
@@ -75,7 +75,7 @@ func (g *group) admits(tx *Tx) bool {
 
 func (g *group) add(tx *Tx) {
 	for _, record := range tx.records {
-		key := store.Key{Owner: tx.owner, Name: record.name}
+		key := record.key
 		if _, known := g.versions[key]; record.guarded && !known {
 			g.Guards = append(g.Guards, store.Guard{Key: key, Version: record.read})
 			g.versions[key] = record.read

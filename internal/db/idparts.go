@@ -40,3 +40,16 @@ func JoinID(kind, agentID string, millis, random int64) string {
 	}
 	return kind + "_" + strings.TrimPrefix(agentID, agentPrefix) + string(tail[:])
 }
+
+// PackedAgentBytes is how many bytes [AppendAgent] writes.
+const PackedAgentBytes = agentLength * 5 / 8
+
+// AppendAgent writes an agent's id in its shortest form.
+func AppendAgent(dst []byte, agentID string) []byte {
+	return must(idEncoding.AppendDecode(dst, []byte(strings.TrimPrefix(agentID, agentPrefix))))
+}
+
+// UnpackAgent returns the id that [AppendAgent] wrote at the start of packed.
+func UnpackAgent(packed []byte) string {
+	return agentPrefix + idEncoding.EncodeToString(packed[:PackedAgentBytes])
+}

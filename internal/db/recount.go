@@ -53,7 +53,7 @@ func (db *DB) findCorrections(ctx context.Context) (map[int][]store.Write, error
 	deltas := map[string]int64{}
 	err := db.backend.Dump(ctx, func(w store.Write) error {
 		switch {
-		case !isAgent(w.Key.Owner):
+		case !IsAgent(w.Key.Owner):
 		case w.Op == store.OpPut:
 			deltas[w.Key.Owner] += storedSize(w.Key.Name, len(w.Value))
 		case w.Op == store.OpAdd && w.Key.Name == storedCounter:

@@ -35,7 +35,8 @@ type room struct {
 	until       time.Time
 }
 
-func isAgent(owner string) bool { return strings.HasPrefix(owner, agentPrefix) }
+// IsAgent tells an agent from the other owners.
+func IsAgent(owner string) bool { return strings.HasPrefix(owner, agentPrefix) }
 
 func storedSize(name string, valueBytes int) int64 {
 	if valueBytes == 0 {
@@ -103,13 +104,12 @@ func (tx *Tx) Fresh(name string) {
 func (tx *Tx) DeleteFrozen(names ...string) {
 	var unknown []store.Key
 	for _, name := range names {
-		key := store.Key{Owner: tx.owner, Name: name}
 		record := tx.record(name)
-		if entry, _ := tx.db.recall(tx.partition, key); !record.sized && !entry.durable() { // The store does not show it yet.
+		if entry, _ := tx.db.recall(tx.partition, record.key); !record.sized && !entry.durable() { // The store does not show it yet.
 			record.size, record.sized = len(entry.Value), true
 		}
 		if !record.sized {
-			unknown = append(unknown, key)
+			unknown = append(unknown, record.key)
 		}
 		tx.Delete(name)
 	}
@@ -128,14 +128,14 @@ func (tx *Tx) DeleteFrozen(names ...string) {
 
 // countStored adds the transaction's effect to its agent's stored bytes.
 func (tx *Tx) countStored() {
-	if tx.effect != writes || !isAgent(tx.owner) {
+	if tx.effect != writes || !IsAgent(tx.owner) {
 		return
 	}
 	tx.sizeBlindWrites()
 	var delta int64
 	for _, record := range tx.records {
-		if record.dirty {
-			delta += storedSize(record.name, len(record.value)) - storedSize(record.name, record.size)
+		if record.dirty && record.key.Owner == tx.owner {
+			delta += storedSize(record.key.Name, len(record.value)) - storedSize(record.key.Name, record.size)
 		}
 	}
 	if delta != 0 {
@@ -152,13 +152,13 @@ func (tx *Tx) sizeBlindWrites() {
 	var unknown []string
 	for _, record := range tx.records {
 		switch {
-		case !record.dirty || record.sized:
+		case !record.dirty || record.sized || record.key.Owner != tx.owner:
 		case record.value != nil && tx.round == firstRound:
-			entry, _ := tx.db.recall(tx.partition, store.Key{Owner: tx.owner, Name: record.name})
+			entry, _ := tx.db.recall(tx.partition, record.key)
 			record.fill(entry)
 		default:
 			record.loaded = false
-			unknown = append(unknown, record.name)
+			unknown = append(unknown, record.key.Name)
 		}
 	}
 	tx.Prefetch(unknown...)

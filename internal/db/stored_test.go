@@ -65,6 +65,27 @@ func TestCountingMakesNoConflictAndNoCommitOfItsOwn(t *testing.T) {
 	storekit.ExpectCounted(t, s.Store)
 }
 
+func TestSharedRecordsAreCommittedWithAnAgentsAndCountTowardNone(t *testing.T) {
+	t.Parallel()
+	s := dbtest.NewSite(t)
+	nodes := []*dbtest.Node{s.Node(), s.Node()}
+	var writers sync.WaitGroup
+	for i := range 4 {
+		writers.Go(func() {
+			for range 25 {
+				nodes[i%2].Update(func(tx *db.Tx) {
+					tx.AsShared(func() { dbtest.Increment(tx); dbtest.Increment(tx) })
+					dbtest.Increment(tx)
+				})
+			}
+		})
+	}
+	writers.Wait()
+	assert.Equal(t, "the agent's number", nodes[0].Number("n"), 100)
+	assert.Equal(t, "the shared number", *assert.Must(dbtest.Numbers.Read(t.Context(), nodes[0].DB, db.Shared(dbtest.Owner), "n")), 200)
+	storekit.ExpectCounted(t, s.Store)
+}
+
 // pausedDump calls meanwhile once the store has been read.
 type pausedDump struct {
 	store.Backend

@@ -17,8 +17,8 @@ type Tx struct {
 	round     round
 
 	records  []*txRecord
-	byName   map[string]*txRecord // built once records is too long to search
-	writes   []store.Write        // index entries and counters
+	byKey    map[store.Key]*txRecord // built once records is too long to search
+	writes   []store.Write           // index entries and counters
 	hints    []string
 	onCommit []func()
 	now      time.Time
@@ -68,7 +68,7 @@ func (tx *Tx) asked(option txOptions) bool { return tx.options&option != 0 }
 func (tx *Tx) needsRoom() bool { return tx.effect != onlyReads && !tx.asked(allowWhenFull) }
 
 type txRecord struct {
-	name    string
+	key     store.Key
 	read    uint64
 	value   []byte
 	decoded any       // a *T of the Table that owns the name
@@ -115,6 +115,14 @@ func (tx *Tx) RemoveShared(name string) { tx.write(store.OpRemove, tx.shared(), 
 
 // AddShared changes a counter of all owners; see [DB.SumShared].
 func (tx *Tx) AddShared(name string, delta int64) { tx.write(store.OpAdd, tx.shared(), name, delta) }
+
+// AsShared runs change with the partition's shared owner in place of the transaction's own. Its
+// records are part of the same commit, and count toward no agent's stored bytes.
+func (tx *Tx) AsShared(change func()) {
+	defer func(owner string) { tx.owner = owner }(tx.owner)
+	tx.owner = tx.shared()
+	change()
+}
 
 // Drop deletes everything of the owner. Shared entries are the caller's to remove.
 func (tx *Tx) Drop() {
@@ -165,11 +173,11 @@ func (tx *Tx) Prefetch(names ...string) {
 		if record.loaded {
 			continue
 		}
-		if entry, ok := tx.db.recall(tx.partition, store.Key{Owner: tx.owner, Name: name}); ok {
+		if entry, ok := tx.db.recall(tx.partition, record.key); ok {
 			record.fill(entry)
 			tx.trustedCache = true
 		} else {
-			missing = append(missing, store.Key{Owner: tx.owner, Name: name})
+			missing = append(missing, record.key)
 		}
 	}
 	if len(missing) == 0 || tx.err != nil {
@@ -194,7 +202,7 @@ func (tx *Tx) Prefetch(names ...string) {
 // guess, and the second run does not guess.
 func (tx *Tx) GuessAbsent(name string) {
 	record := tx.record(name)
-	if _, cached := tx.db.recall(tx.partition, store.Key{Owner: tx.owner, Name: name}); !cached && !record.loaded && tx.round == firstRound {
+	if _, cached := tx.db.recall(tx.partition, record.key); !cached && !record.loaded && tx.round == firstRound {
 		record.fill(cacheEntry{})
 		tx.trustedCache = true
 	}
@@ -243,26 +251,27 @@ func (tx *Tx) write(op store.Op, owner, name string, delta int64) {
 
 func (tx *Tx) record(name string) *txRecord {
 	const searchable = 16
-	if tx.byName == nil {
+	key := store.Key{Owner: tx.owner, Name: name}
+	if tx.byKey == nil {
 		for _, record := range tx.records {
-			if record.name == name {
+			if record.key.Name == name && record.key.Owner == tx.owner {
 				return record
 			}
 		}
-	} else if record := tx.byName[name]; record != nil {
+	} else if record := tx.byKey[key]; record != nil {
 		return record
 	}
-	record := &txRecord{name: name}
+	record := &txRecord{key: key}
 	if tx.records == nil {
 		tx.records = make([]*txRecord, 0, 8)
 	}
 	tx.records = append(tx.records, record)
-	if tx.byName != nil {
-		tx.byName[name] = record
+	if tx.byKey != nil {
+		tx.byKey[key] = record
 	} else if len(tx.records) > searchable {
-		tx.byName = make(map[string]*txRecord)
+		tx.byKey = make(map[store.Key]*txRecord)
 		for _, known := range tx.records {
-			tx.byName[known.name] = known
+			tx.byKey[known.key] = known
 		}
 	}
 	return record

@@ -144,7 +144,7 @@ func (tx *Tx) overtaken() bool {
 		if !record.guarded {
 			continue
 		}
-		if entry, ok := tx.db.recall(tx.partition, store.Key{Owner: tx.owner, Name: record.name}); ok && entry.Version != record.read {
+		if entry, ok := tx.db.recall(tx.partition, record.key); ok && entry.Version != record.read {
 			return true
 		}
 	}

@@ -4,30 +4,36 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"math/rand/v2"
-	"strconv"
-	"strings"
 
 	"github.com/a2apush/a2apush/internal/db"
+	"github.com/a2apush/a2apush/store"
 )
 
 // blockID says what a block holds, so a reader can tell from an index which blocks it needs. From
-// the top, its bits are the kind (2), the span (2), when the span ends (36) and a random part (24).
+// the top, its bits are the kind (2), the span (3), when the span ends (36) and a random part (23).
 type blockID uint64
 
-// span is the length of a block's stretch of time. A long one lets a quiet agent fill its block,
-// but every page from that stretch has to read it.
+// span is the length of a block's stretch of time. A long one lets a quiet agent fill its block.
 type span uint8
 
+// Each span is 16 times the one before.
 const (
-	// Each span is 16 times the one before: 256 ms, 4 s, 66 s and 17 min.
-	shortSpan span = 0
-	longSpan  span = 3
-	spans          = longSpan + 1
+	shortSpan   span = iota // 256 ms
+	secondsSpan             // 4 s
+	minuteSpan              // 66 s
+	quarterSpan             // 17 min
+	hoursSpan               // 4.7 h
+	_                       // 3.1 days
+	longSpan                // 50 days
+	spans
+)
 
-	randomBits = 24
+const (
+	spanBits   = 3
 	endBits    = 36
+	randomBits = 23
 	tickShift  = 8
-	nameLength = 16
+	idBytes    = 8
 )
 
 func (s span) millis() int64 { return 1 << (tickShift + 4*s) }
@@ -35,61 +41,63 @@ func (s span) millis() int64 { return 1 << (tickShift + 4*s) }
 // endAfter returns the end of the stretch that a time is in.
 func (s span) endAfter(at int64) int64 { return at&^(s.millis()-1) + s.millis() }
 
-// firstBlock returns the least id of the blocks that end at a time.
-func firstBlock(kind Kind, s span, end int64) blockID {
-	ticks := min(max(end>>tickShift, 0), 1<<endBits-1)
-	return (blockID(kind)<<2|blockID(s))<<(endBits+randomBits) | blockID(ticks)<<randomBits
+// commonBlock returns the id of the common block for a time. It is the least id of its stretch.
+func commonBlock(kind Kind, s span, at int64) blockID {
+	ticks := min(max(s.endAfter(at)>>tickShift, 0), 1<<endBits-1)
+	return (blockID(kind)<<spanBits|blockID(s))<<(endBits+randomBits) | blockID(ticks)<<randomBits
 }
 
-func newBlock(kind Kind, s span, at int64) blockID {
-	return firstBlock(kind, s, s.endAfter(at)) | rand.N[blockID](1<<randomBits)
+func newPrivateBlock(kind Kind, s span, at int64) blockID {
+	return commonBlock(kind, s, at) + 1 + rand.N[blockID](1<<randomBits-1)
 }
 
-func (b blockID) kind() Kind { return Kind(b >> (endBits + randomBits + 2)) }
-func (b blockID) span() span { return span(b >> (endBits + randomBits) & 3) }
-func (b blockID) end() int64 { return int64(b>>randomBits&(1<<endBits-1)) << tickShift }
+func (b blockID) kind() Kind   { return Kind(b >> (spanBits + endBits + randomBits)) }
+func (b blockID) span() span   { return span(b >> (endBits + randomBits) & (1<<spanBits - 1)) }
+func (b blockID) end() int64   { return int64(b>>randomBits&(1<<endBits-1)) << tickShift }
+func (b blockID) start() int64 { return b.end() - b.span().millis() }
+func (b blockID) common() bool { return b&(1<<randomBits-1) == 0 }
 
 func (b blockID) covers(at int64) bool { return b.span().endAfter(at) == b.end() }
 
+func (b blockID) overlaps(since, until int64) bool { return since < b.end() && b.start() < until }
+
 // String sorts as the number does.
 func (b blockID) String() string {
-	return hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, 8), uint64(b)))
+	return hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, idBytes), uint64(b)))
 }
 
 func (b blockID) record() string { return "dlog:" + b.String() }
 
-// An index of blocks is a prefix that their ids follow. In the shared index, the agent comes last.
-const (
-	agentIndex  = "dlog:a"
-	sharedIndex = "dlog:s"
-)
-
-func webhookIndex(webhookID string) string { return "dlog:w" + tailOf(webhookID) }
-
-// eventIndex lists the blocks that would not be found from the event's id; see [Entry.prompt].
-func eventIndex(eventID string) string {
-	return "dlog:e" + strings.TrimPrefix(eventID, eventKind) + ":"
+// block is a block's bytes, and what they are relative to.
+type block struct {
+	id blockID
+	// owner is an agent, or for a directory a partition's shared owner.
+	owner string
+	data  []byte
+	// pointed is the last stretch for which a directory was told of this common block. It is
+	// stored after the data.
+	pointed blockID
 }
 
-// removedIndex lists the webhooks that a task no longer has.
-func removedIndex(taskID string) string { return "dlog:t" + taskID + ":" }
-
-// blockAt reads the id that an index entry, without its prefix, starts with.
-func blockAt(name string) blockID {
-	id, _ := strconv.ParseUint(name[:min(len(name), nameLength)], 16, 64) // Zero names no block.
-	return blockID(id)
+func parseBlock(id blockID, owner string, value []byte) block {
+	b := block{id: id, owner: owner, data: value}
+	if size := len(value) - idBytes; id.common() && size > 0 {
+		b.data, b.pointed = value[:size], blockID(binary.BigEndian.Uint64(value[size:]))
+	}
+	return b
 }
 
-// promptMillis is how long before or after an event was made its entries are looked for.
-const promptMillis = 16_000
+// load returns a block whose data is the cache's, and so must be copied before it grows.
+func load(tx *db.Tx, id blockID) block { return parseBlock(id, tx.Owner(), tx.Get(id.record())) }
 
-// prompt reports whether the entry is a delivery that followed soon after its event was made. That
-// is nearly every entry, and the event's id says where to look, so it needs no index entry.
-func (e *Entry) prompt() bool {
-	made, _ := db.MadeAt(e.EventID)
-	return e.Kind == Delivered && e.namesWebhook() && max(e.At-made.UnixMilli(), made.UnixMilli()-e.At) < promptMillis
+func (b *block) store(tx *db.Tx) {
+	value := b.data
+	if b.id.common() {
+		value = binary.BigEndian.AppendUint64(value, uint64(b.pointed))
+	}
+	tx.Put(b.id.record(), value)
 }
 
-func (e *Entry) namesWebhook() bool {
-	return len(e.EventID) == len(e.WebhookID)+db.IDTailLength && tailOf(e.EventID) == tailOf(e.WebhookID)
-}
+func (b *block) key() store.Key { return store.Key{Owner: b.owner, Name: b.id.record()} }
+
+func (b *block) isDirectory() bool { return !db.IsAgent(b.owner) }

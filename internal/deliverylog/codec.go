@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"net/http"
 
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/delivery"
@@ -11,65 +12,68 @@ import (
 )
 
 // A block is its entries, one after another. An entry is varints and texts, with no field names.
-// It starts with flags that say which of the optional fields it has.
+// It starts with flags that say which of the optional fields it has. The first seven take one byte.
 const (
 	isLegacy = 1 << iota
 	namesWebhook
+	// isUsual is set for a first attempt that was answered 200.
+	isUsual
 	hasBody
-	// hasStandIns is set if the body has a control character in place of each id that it held.
 	hasStandIns
-	hasRun
 	hasTrace
+	hasGrain
+	hasRun
 )
-
-// standIns replace the event's, the agent's and the task's id in a body. JSON cannot hold them.
-const standIns = "\x01\x02\x03"
 
 const randomBytes = 6
 
 var errDamaged = errors.New("store: a block of the delivery log is damaged")
 
-// block is a block's bytes, and what they are relative to.
-type block struct {
-	id    blockID
-	agent string
-	data  []byte
-}
-
-func (b *block) append(e *Entry) {
-	var flags uint64
-	eventID, body := e.EventID, e.Body
-	if e.Legacy {
-		flags |= isLegacy
-	}
-	if e.namesWebhook() {
-		flags, eventID = flags|namesWebhook, eventID[:len(eventID)-db.IDTailLength]
-	}
-	if len(body) > 0 {
-		flags |= hasBody
-		if !bytes.ContainsAny(body, standIns) {
-			flags, body = flags|hasStandIns, b.swapIDs(e, body, false)
+func flagsOf(e *Entry, g grain) (flags uint64) {
+	set := func(flag uint64, holds bool) {
+		if holds {
+			flags |= flag
 		}
 	}
-	if e.Through != 0 {
-		flags |= hasRun
+	set(isLegacy, e.Legacy)
+	set(namesWebhook, e.namesWebhook())
+	set(isUsual, e.Attempt == 1 && e.Status == http.StatusOK)
+	set(hasBody, len(e.Body) > 0)
+	set(hasStandIns, len(e.Body) > 0 && !bytes.ContainsAny(e.Body, standIns))
+	set(hasTrace, e.Trace != "")
+	set(hasGrain, g != 0)
+	set(hasRun, e.Through != 0)
+	return flags
+}
+
+func (b *block) append(e *Entry, g grain) {
+	flags, eventID := flagsOf(e, g), e.EventID
+	b.numbers(flags, uint64(b.id.end()-e.At), e.Sequence, e.Ref, uint64(e.LatencyMS), uint64(e.Batch))
+	if flags&isUsual == 0 {
+		b.numbers(uint64(e.Attempt), uint64(e.Status))
 	}
-	if e.Trace != "" {
-		flags |= hasTrace
+	var buffer [64]byte
+	ids, webhookMade := b.packID(buffer[:0], e.WebhookID, webhookKind, b.id.end())
+	ids, _ = b.packID(ids, e.TaskID, taskKind, webhookMade)
+	b.text(ids)
+	if flags&namesWebhook != 0 {
+		eventID = eventID[:len(eventID)-db.IDTailLength]
 	}
-	b.numbers(flags, uint64(b.id.end()-e.At), e.Sequence, e.Ref, uint64(e.Attempt), uint64(e.Status), uint64(e.LatencyMS), uint64(e.Batch))
-	var ids [64]byte
-	b.text(b.packID(b.packID(ids[:0], e.WebhookID, webhookKind), e.TaskID, taskKind))
-	b.data = b.packID(b.data, eventID, eventKind)
-	if flags&hasBody != 0 {
-		b.pieces(body)
+	b.data, _ = b.packID(b.data, eventID, eventKind, e.At)
+	if flags&hasStandIns != 0 {
+		b.text(withStandIns(e, b.owner))
+	} else if flags&hasBody != 0 {
+		b.text(e.Body)
+	}
+	if flags&hasTrace != 0 {
+		b.text(e.Trace.Pack())
+	}
+	if flags&hasGrain != 0 {
+		b.numbers(uint64(g))
 	}
 	if flags&hasRun != 0 {
 		b.numbers(e.Through)
 		b.text([]byte(e.Lane))
-	}
-	if flags&hasTrace != 0 {
-		b.text([]byte(e.Trace))
 	}
 	if e.Kind != Delivered {
 		for _, text := range [...]string{string(e.Reason), e.Detail, e.Answer} {
@@ -93,97 +97,65 @@ func (b *block) text(text []byte) {
 	}
 }
 
-// pieces writes a body as texts, up to an empty one. An inbox's bodies differ only in their times
-// and cursors, so most of each is already in the block.
-func (b *block) pieces(body []byte) {
-	for known := b.data; len(body) > 0; {
-		start, earlier, length := firstRepeat(known, body)
-		if start > 0 {
-			b.numbers(uint64(start), 0)
-			b.data = append(b.data, body[:start]...)
-		}
-		if length > 0 {
-			b.numbers(uint64(length), uint64(earlier+1))
-		}
-		body = body[start+length:]
-	}
-	b.numbers(0, 0)
-}
-
-// firstRepeat finds a run near the start of body that known has too. Without one, it returns the end of body.
-func firstRepeat(known, body []byte) (start, earlier, length int) {
-	const shortest, farthest = 6, 32
-	for ; start < farthest && start+shortest <= len(body); start++ {
-		earlier = bytes.Index(known, body[start:start+shortest])
-		if earlier < 0 {
-			continue
-		}
-		for start+length < len(body) && earlier+length < len(known) && body[start+length] == known[earlier+length] {
-			length++
-		}
-		return start, earlier, length
-	}
-	return len(body), 0, 0
-}
-
-// packID writes an id as its two numbers, or as text if it has another shape. The first varint is
-// odd for the one and even for the other.
-func (b *block) packID(dst []byte, id, kind string) []byte {
-	millis, random, ok := db.SplitID(id, kind, b.agent)
+// packID writes an id as its two numbers, with its time counted from near, or as text if it has
+// another shape. The first varint is odd for the one and even for the other. It also returns the
+// id's time, or near if it has none.
+func (b *block) packID(dst []byte, id, kind string, near int64) ([]byte, int64) {
+	millis, random, ok := db.SplitID(id, kind, b.owner)
 	if !ok {
-		return append(binary.AppendVarint(dst, int64(len(id))<<1), id...)
+		return append(binary.AppendVarint(dst, int64(len(id))<<1), id...), near
 	}
-	dst = binary.LittleEndian.AppendUint64(binary.AppendVarint(dst, (b.id.end()-millis)<<1|1), uint64(random))
-	return dst[:len(dst)-8+randomBytes]
-}
-
-func (b *block) swapIDs(e *Entry, body []byte, restore bool) []byte {
-	for i, id := range [...]string{e.EventID, b.agent, e.TaskID} {
-		from, to := id, standIns[i:i+1]
-		if restore {
-			from, to = to, from
-		}
-		if id != "" {
-			body = bytes.ReplaceAll(body, []byte(from), []byte(to))
-		}
-	}
-	return body
+	dst = binary.LittleEndian.AppendUint64(binary.AppendVarint(dst, (near-millis)<<1|1), uint64(random))
+	return dst[:len(dst)-8+randomBytes], millis
 }
 
 // entries calls visit with each entry from since to before until.
-func (b *block) entries(since, until int64, visit func(*Entry)) error {
+func (b *block) entries(since, until int64, visit func(*Entry, grain)) error {
 	d := decoder{block: b, rest: b.data}
 	for len(d.rest) > 0 && !d.damaged {
 		flags := d.number()
-		e := Entry{Kind: b.id.kind(), At: b.id.end() - int64(d.number()), Sequence: d.number()}
-		e.Legacy, e.Ref = flags&isLegacy != 0, d.number()
-		e.Attempt, e.Status, e.LatencyMS, e.Batch = int(d.number()), int(d.number()), int64(d.number()), uint16(d.number())
-		wanted := since <= e.At && e.At < until
-		ids := decoder{block: b, rest: d.text()}
-		e.WebhookID, e.TaskID, e.EventID = ids.id(webhookKind, wanted), ids.id(taskKind, wanted), d.id(eventKind, wanted)
-		if flags&hasBody != 0 {
-			e.Body = d.pieces(wanted)
+		e := Entry{Kind: b.id.kind(), At: b.id.end() - int64(d.number()), Sequence: d.number(), Attempt: 1, Status: http.StatusOK}
+		e.Legacy, e.Ref, e.LatencyMS, e.Batch = flags&isLegacy != 0, d.number(), int64(d.number()), uint16(d.number())
+		if flags&isUsual == 0 {
+			e.Attempt, e.Status = int(d.number()), int(d.number())
 		}
-		if flags&hasRun != 0 {
-			e.Through, e.Lane = d.number(), string(d.text())
+		ids, event := decoder{block: b, rest: d.text()}, d.id(e.At)
+		var trace, lane, reason, detail, answer []byte
+		var g grain
+		if flags&hasBody != 0 {
+			e.Body = d.text()
 		}
 		if flags&hasTrace != 0 {
-			e.Trace = tracing.Trace(d.text())
+			trace = d.text()
+		}
+		if flags&hasGrain != 0 {
+			g = grain(d.number())
+		}
+		if flags&hasRun != 0 {
+			e.Through, lane = d.number(), d.text()
 		}
 		if e.Kind != Delivered {
-			e.Reason, e.Detail, e.Answer = delivery.Reason(d.text()), string(d.text()), string(d.text())
+			reason, detail, answer = d.text(), d.text(), d.text()
 		}
-		d.damaged = d.damaged || ids.damaged
-		if !wanted || d.damaged {
+		if e.At < since || e.At >= until {
 			continue
 		}
+
+		webhook := ids.id(b.id.end())
+		task := ids.id(webhook.millis)
+		if d.damaged = d.damaged || ids.damaged; d.damaged {
+			break
+		}
+		e.WebhookID, e.TaskID, e.EventID = webhook.spell(webhookKind, b.owner), task.spell(taskKind, b.owner), event.spell(eventKind, b.owner)
 		if flags&namesWebhook != 0 {
 			e.EventID += tailOf(e.WebhookID)
 		}
 		if flags&hasStandIns != 0 {
-			e.Body = b.swapIDs(&e, e.Body, true)
+			e.Body = withoutStandIns(&e, b.owner)
 		}
-		visit(new(e))
+		e.Trace, e.Lane = tracing.Unpack(trace), string(lane)
+		e.Reason, e.Detail, e.Answer = delivery.Reason(reason), string(detail), string(answer)
+		visit(new(e), g)
 	}
 	if d.damaged {
 		return errDamaged
@@ -226,27 +198,26 @@ func (d *decoder) text() []byte {
 	return text
 }
 
-// pieces reads a body, and puts it together only if it is wanted.
-func (d *decoder) pieces(wanted bool) (body []byte) {
-	for piece := d.text(); len(piece) > 0; piece = d.text() {
-		if wanted {
-			body = append(body, piece...)
-		}
-	}
-	return body
+// packedID is an id as [block.packID] wrote it: its text, or else its two numbers.
+type packedID struct {
+	text, random []byte
+	millis       int64
 }
 
-// id reads an id, and spells it out only if it is wanted.
-func (d *decoder) id(kind string, wanted bool) string {
+func (d *decoder) id(near int64) packedID {
 	zigzag := d.number()
 	first := int64(zigzag>>1) ^ -int64(zigzag&1)
 	if first&1 == 0 {
-		return string(d.take(uint64(first >> 1)))
+		return packedID{text: d.take(uint64(first >> 1)), millis: near}
+	}
+	return packedID{random: d.take(randomBytes), millis: near - first>>1}
+}
+
+func (id packedID) spell(kind, agent string) string {
+	if id.random == nil {
+		return string(id.text)
 	}
 	var random [8]byte
-	copy(random[:], d.take(randomBytes))
-	if !wanted {
-		return ""
-	}
-	return db.JoinID(kind, d.agent, d.block.id.end()-first>>1, int64(binary.LittleEndian.Uint64(random[:])))
+	copy(random[:], id.random)
+	return db.JoinID(kind, agent, id.millis, int64(binary.LittleEndian.Uint64(random[:])))
 }

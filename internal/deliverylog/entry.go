@@ -2,13 +2,21 @@
 //
 // An index entry for each attempt would cost more than the attempt's own data, so entries are
 // packed into blocks, and only blocks are indexed. A block holds one agent's entries of one kind
-// from one stretch of time. A node appends only to blocks that it opened, so nodes do not race.
+// from one stretch of time. A busy agent's blocks are private: only the node that opened one appends
+// to it, so nodes do not race. A quiet agent would never fill those, so it has common blocks, which
+// span hours or days and which any node appends to.
 //
-//	block.go    what a block's id says, and the indexes that list blocks
-//	codec.go    the bytes of an entry
-//	write.go    appending, in the transaction that settles a batch
-//	read.go     pages, merged from the blocks that overlap in time
-//	expire.go   retention
+//	block.go      what a block's id says, and its record
+//	index.go      the indexes that list blocks
+//	directory.go  what lists common blocks by time
+//	trail.go      what lists blocks by webhook
+//	place.go      which block an entry goes to
+//	codec.go      the bytes of an entry
+//	body.go       the bytes of its body
+//	write.go      appending, in the transaction that settles a batch
+//	read.go       pages, merged from the blocks that overlap in time
+//	expire.go     retention
+//	purge.go      an agent's removal
 package deliverylog
 
 import (
@@ -58,7 +66,8 @@ type Entry struct {
 
 // Content is what it takes to send an event's bytes again: the bytes, or their place in a task's log.
 type Content struct {
-	Body   []byte
+	Body []byte
+	// Ref is the place. With an inbox's body it is the cursor in it.
 	Ref    uint64
 	Legacy bool
 	// Through and Lane are set if events have merged; see [delivery.Run].

@@ -2,7 +2,7 @@ package deliverylog
 
 import (
 	"context"
-	"math"
+	"slices"
 	"time"
 
 	"github.com/a2apush/a2apush/internal/db"
@@ -18,88 +18,135 @@ const (
 	expiryPage         = 16
 )
 
-// expire removes an agent's blocks whose retention has ended, and comes back for the rest.
+// trimmedBy reports whether expiry up to a time looks into the block. A short one goes whole once it
+// has ended, but a long one would then outlast the retention by days.
+func (b blockID) trimmedBy(cutoff int64) bool {
+	return b.end() <= cutoff || b.span() > quarterSpan && b.start() < cutoff
+}
+
+// expire removes what has passed its retention from an owner's blocks, and comes back for the rest.
 func (l *Log) expire(ctx context.Context, lease *jobs.Lease) error {
-	retention := l.db.Options().Retention
-	oldest, err := l.removeThrough(ctx, lease.Owner, l.db.Now().Add(-retention).UnixMilli())
-	if err != nil || oldest == math.MaxInt64 {
+	retention, cutoff := l.db.Options().Retention, l.KeptSince().UnixMilli()
+	// Entries may outstay their retention by this much, so that one run removes many.
+	slack := min(max(retention.Milliseconds()/30, quarterSpan.millis()), expireAtLeastEvery.Milliseconds())
+	var next int64 = never
+	due := func(id blockID) bool {
+		if !id.trimmedBy(cutoff) {
+			next = min(next, id.end(), id.start()+slack)
+		}
+		return id.trimmedBy(cutoff)
+	}
+	err := l.eachPage(ctx, lease.Owner, due, func(ids []blockID) error {
+		return l.db.Update(ctx, lease.Owner, func(tx *db.Tx) error {
+			next = min(next, trim(tx, ids, func(_ string, at int64) bool { return at >= cutoff })+slack)
+			return nil
+		})
+	})
+	if err != nil || next == never {
 		return err
 	}
 	return l.db.Update(ctx, lease.Owner, func(tx *db.Tx) error {
 		tx.AllowWhenFull()
-		wait := time.UnixMilli(oldest).Add(retention).Sub(tx.Now())
+		wait := time.UnixMilli(next).Add(retention).Sub(tx.Now())
 		lease.Postpone(tx, tx.Now().Add(min(max(wait, min(retention/10, time.Minute)), expireAtLeastEvery)))
 		return nil
 	})
 }
 
-// Purge removes an agent's log, so that dropping the agent leaves nothing in the shared indexes.
-func (l *Log) Purge(ctx context.Context, agentID string) error {
-	if _, err := l.removeThrough(ctx, agentID, math.MaxInt64); err != nil {
-		return err
-	}
-	return l.db.Update(ctx, agentID, func(tx *db.Tx) error {
-		tx.AllowWhenFull()
-		jobs.Unschedule(tx, expiryJob, "")
-		return nil
-	})
-}
-
-// removeThrough removes the blocks that end by a time, and returns the end of the oldest one left.
-func (l *Log) removeThrough(ctx context.Context, agentID string, last int64) (oldest int64, err error) {
+// eachPage calls visit with an owner's blocks, from the oldest of each kind and span up to the first that is not due.
+func (l *Log) eachPage(ctx context.Context, owner string, due func(blockID) bool, visit func([]blockID) error) error {
 	var ranges []store.Range
 	for kind := range kinds {
 		for s := range spans {
-			ranges = append(ranges, between(agentID, agentIndex, kind, s, 0, never))
+			ranges = append(ranges, between(owner, ownerIndex, kind, s, 0, never))
 			ranges[len(ranges)-1].Limit = expiryPage
 		}
 	}
-	for {
+	for len(ranges) > 0 {
 		lists, err := l.db.Scan(ctx, ranges...)
 		if err != nil {
-			return 0, err
+			return err
 		}
-		var due []blockID
-		oldest = math.MaxInt64
-		for _, names := range lists {
-			for _, name := range names {
-				if id := blockAt(name[len(agentIndex):]); id.end() <= last {
-					due = append(due, id)
-				} else {
-					oldest = min(oldest, id.end())
+		var ids []blockID
+		var unfinished []store.Range
+		for i, names := range lists {
+			for j, name := range names {
+				id := blockAt(name[len(ownerIndex):])
+				if !due(id) {
+					break
+				}
+				if ids = append(ids, id); j == expiryPage-1 {
+					ranges[i].From = ownerIndex + (id + 1).String()
+					unfinished = append(unfinished, ranges[i])
 				}
 			}
 		}
-		if len(due) == 0 {
-			return oldest, nil
-		}
-		if err := l.db.Update(ctx, agentID, func(tx *db.Tx) error { remove(tx, due); return nil }); err != nil {
-			return 0, err
+		if ranges = unfinished; len(ids) > 0 {
+			if err := visit(ids); err != nil {
+				return err
+			}
 		}
 	}
+	return nil
 }
 
-// remove deletes blocks, and every index entry that can name them.
-func remove(tx *db.Tx, ids []blockID) {
+// trim leaves in blocks only the entries or pointers that stay, and returns the time of the oldest
+// of those, or never. A block that is left empty is deleted.
+func trim(tx *db.Tx, ids []blockID, stays func(agent string, at int64) bool) (oldest int64) {
 	tx.AllowWhenFull()
 	records := make([]string, len(ids))
 	for i, id := range ids {
 		records[i] = id.record()
 	}
 	tx.Prefetch(records...)
-	for i, id := range ids {
-		b, name, webhook := block{id, tx.Owner(), tx.Get(records[i])}, id.String(), ""
-		_ = b.entries(0, never, func(e *Entry) { // A damaged block has to go as well.
-			if e.WebhookID != webhook {
-				webhook = e.WebhookID
-				tx.Remove(webhookIndex(webhook) + name)
+	oldest = never
+	keeps := func(agent string, at int64) bool {
+		if stays(agent, at) {
+			oldest = min(oldest, at)
+			return true
+		}
+		return false
+	}
+	for _, id := range ids {
+		was := load(tx, id)
+		is := block{id: id, owner: was.owner, pointed: was.pointed}
+		if was.isDirectory() {
+			_ = was.pointers(func(p pointer, packed []byte) { // What is damaged has to go as well.
+				if keeps(p.agent, p.stretch.end()-1) {
+					is.data = append(is.data, packed...)
+				}
+			})
+		} else {
+			is.takeEntries(tx, &was, keeps)
+		}
+		if len(is.data) == 0 {
+			tx.Delete(id.record())
+			tx.Remove(ownerIndex + id.String())
+			if is.inSharedIndex() {
+				tx.RemoveShared(sharedIndex + id.String() + is.owner)
 			}
-			if !e.prompt() {
-				tx.Remove(eventIndex(e.EventID) + name)
-			}
-		})
-		tx.Delete(records[i])
-		tx.Remove(agentIndex + name)
-		tx.RemoveShared(sharedIndex + name + tx.Owner())
+		} else if !slices.Equal(is.data, was.data) {
+			is.store(tx)
+		}
+	}
+	return oldest
+}
+
+// takeEntries copies the entries that stay, and takes the block out of the indexes that only the others need.
+func (b *block) takeEntries(tx *db.Tx, from *block, stays func(agent string, at int64) bool) {
+	needed := map[string]bool{}
+	_ = from.entries(0, never, func(e *Entry, g grain) { // What is damaged has to go as well.
+		kept := stays(b.owner, e.At)
+		if kept {
+			b.append(e, g)
+		}
+		for _, index := range [...]string{webhookIndex(e.WebhookID), e.eventIndex(g)} {
+			needed[index] = needed[index] || kept
+		}
+	})
+	for index, kept := range needed {
+		if index != "" && !kept {
+			tx.Remove(index + b.id.String())
+		}
 	}
 }

@@ -15,7 +15,7 @@ const (
 	never = 1 << (endBits + tickShift - 1)
 
 	// Reading starts in small steps, which double up to longestStep.
-	firstStep, longestStep = 4, 256
+	firstStep, longestStep = 2, 256
 	maxListed              = 1000
 )
 
@@ -42,15 +42,6 @@ func (q *Query) keeps(e *Entry) bool {
 		(q.EventID == "" || e.EventID == q.EventID) && (q.After == nil || compare(e, q.After) < 0)
 }
 
-// between returns the part of an index with the blocks that overlap the times from since to before until.
-func between(owner, index string, kind Kind, s span, since, until int64) store.Range {
-	return store.Range{
-		Owner: owner,
-		From:  index + firstBlock(kind, s, s.endAfter(since)).String(),
-		To:    index + firstBlock(kind, s, s.endAfter(until-1)+s.millis()).String(),
-	}
-}
-
 // source is a range of an index that is being read from its newest block.
 type source struct {
 	store.Range
@@ -59,38 +50,70 @@ type source struct {
 	bound int64
 }
 
-// reader merges blocks into a page. It reads them from the one that ends last, and stops once no
+// unread is a block that may have entries from before bound.
+type unread struct {
+	block
+	bound int64
+}
+
+// reader merges blocks into a page. It reads them from the one with the latest bound, and stops once no
 // block that is left can hold an entry of the page.
 type reader struct {
 	*Log
 	Query
 	since, until int64
 	sources      []*source
-	named        []block // They have no data yet.
-	found        []*Entry
+	named        []unread
+	// done has the blocks that have been read, since many pointers may name one.
+	done  map[store.Key]bool
+	found []*Entry
+	// Directories are counted apart, or reading every partition's would make the first step of blocks a long one.
+	blockStep, directoryStep int
 }
 
 // List returns up to q.Limit attempts, newest first. Its cost depends on how busy the server was
 // at the time of the page, and not on the size of the log.
 func (l *Log) List(ctx context.Context, q Query) ([]*Entry, error) {
 	r := l.newReader(q)
-	for step := firstStep; ; {
-		var unnamed, unread int64
+	switch {
+	case r.since >= r.until:
+	case q.Trails != nil:
+		for webhookID, trail := range q.Trails {
+			r.addIndex(q.Agent, webhookIndex(webhookID))
+			for _, id := range trail.Blocks {
+				if slices.Contains(r.Kinds, id.kind()) && id.overlaps(r.since, r.until) {
+					r.add(q.Agent, id, id.end())
+				}
+			}
+		}
+	case q.Agent != "":
+		r.addIndex(q.Agent, ownerIndex)
+	default:
+		for partition := range store.Partitions {
+			r.addIndex(store.SharedOwner(partition), sharedIndex)
+		}
+	}
+	return r.page(ctx)
+}
+
+func (r *reader) page(ctx context.Context) ([]*Entry, error) {
+	for {
+		var unnamed, next int64
 		for _, s := range r.sources {
 			unnamed = max(unnamed, s.bound)
 		}
-		slices.SortFunc(r.named, func(a, b block) int { return cmp.Compare(b.id.end(), a.id.end()) })
+		slices.SortFunc(r.named, func(a, b unread) int { return cmp.Compare(b.bound, a.bound) })
 		if len(r.named) > 0 {
-			unread = r.named[0].id.end()
+			next = r.named[0].bound
 		}
 		var err error
 		switch {
-		case max(unnamed, unread) <= r.since:
+		case max(unnamed, next) <= r.since:
 			return r.found, nil
-		case unnamed > unread:
-			err = r.name(ctx, max(unread, r.since))
+		case unnamed > next:
+			err = r.name(ctx, max(next, r.since))
 		default:
-			err, step = r.read(ctx, step), min(2*step, longestStep)
+			err = r.read(ctx, r.step())
 		}
 		if err != nil {
 			return nil, err
@@ -99,7 +122,10 @@ func (l *Log) List(ctx context.Context, q Query) ([]*Entry, error) {
 }
 
 func (l *Log) newReader(q Query) *reader {
-	r := &reader{Log: l, Query: q, since: max(q.Since.UnixMilli(), l.KeptSince().UnixMilli(), 0), until: never}
+	r := &reader{
+		Log: l, Query: q, since: max(q.Since.UnixMilli(), l.KeptSince().UnixMilli(), 0), until: never,
+		done: map[store.Key]bool{}, blockStep: firstStep, directoryStep: firstStep,
+	}
 	if !q.Until.IsZero() {
 		r.until = min(r.until, q.Until.UnixMilli())
 	}
@@ -109,25 +135,11 @@ func (l *Log) newReader(q Query) *reader {
 	if len(q.Kinds) == 0 {
 		r.Kinds = []Kind{Delivered, Failed}
 	}
-	switch {
-	case r.since >= r.until:
-	case q.Trails != nil:
-		for webhookID, trail := range q.Trails {
-			r.addIndex(q.Agent, webhookIndex(webhookID))
-			for _, id := range trail.Blocks {
-				if slices.Contains(r.Kinds, id.kind()) {
-					r.named = append(r.named, block{id: id, agent: q.Agent})
-				}
-			}
-		}
-	case q.Agent != "":
-		r.addIndex(q.Agent, agentIndex)
-	default:
-		for partition := range store.Partitions {
-			r.addIndex(store.SharedOwner(partition), sharedIndex)
-		}
-	}
 	return r
+}
+
+func (r *reader) add(owner string, id blockID, bound int64) {
+	r.named = append(r.named, unread{block{id: id, owner: owner}, bound})
 }
 
 func (r *reader) addIndex(owner, index string) {
@@ -154,7 +166,7 @@ func (r *reader) name(ctx context.Context, after int64) error {
 		s := asked[i]
 		for _, name := range names {
 			id := blockAt(name[len(s.index):])
-			r.named = append(r.named, block{id: id, agent: cmp.Or(name[len(s.index)+nameLength:], s.Owner)})
+			r.add(cmp.Or(name[len(s.index)+nameLength:], s.Owner), id, id.end())
 			s.To, s.bound = name, id.end()
 		}
 		if len(names) < s.Limit {
@@ -165,26 +177,48 @@ func (r *reader) name(ctx context.Context, after int64) error {
 	return err
 }
 
-// read takes in the entries of the first few named blocks. Once the page is full, only later
-// entries than its last can change it.
-func (r *reader) read(ctx context.Context, count int) error {
-	blocks := r.named[:min(count, len(r.named))]
-	r.named = r.named[len(blocks):]
-	keys := make([]store.Key, len(blocks))
-	for i, b := range blocks {
-		keys[i] = store.Key{Owner: b.agent, Name: b.id.record()}
+// step takes the next few blocks to read off those that are named.
+func (r *reader) step() (blocks []block) {
+	blocksLeft, directoriesLeft := r.blockStep, r.directoryStep
+	for ; len(r.named) > 0 && r.named[0].bound > r.since; r.named = r.named[1:] {
+		b := r.named[0].block
+		step, left := &r.blockStep, &blocksLeft
+		if b.isDirectory() {
+			step, left = &r.directoryStep, &directoriesLeft
+		}
+		if *left == 0 {
+			*step = min(2**step, longestStep)
+			break
+		}
+		if key := b.key(); !r.done[key] {
+			blocks, r.done[key] = append(blocks, b), true
+			*left--
+		}
 	}
-	records, err := r.db.Get(ctx, keys...)
+	return blocks
+}
+
+// read takes in the entries of blocks, and names what directories point to. Once the page is full,
+// only later entries than its last can change it.
+func (r *reader) read(ctx context.Context, blocks []block) error {
+	blocks, err := r.fetch(ctx, blocks)
 	if err != nil {
 		return err
 	}
-	for i, b := range blocks {
-		b.data = records[i].Value
-		err := b.entries(r.since, r.until, func(e *Entry) {
-			if r.keeps(e) {
-				r.found = append(r.found, e)
-			}
-		})
+	for _, b := range blocks {
+		if b.isDirectory() {
+			err = b.pointers(func(p pointer, _ []byte) {
+				if p.stretch.overlaps(r.since, r.until) {
+					r.add(p.agent, p.block, p.stretch.end())
+				}
+			})
+		} else {
+			err = b.entries(r.since, r.until, func(e *Entry, _ grain) {
+				if r.keeps(e) {
+					r.found = append(r.found, e)
+				}
+			})
+		}
 		if err != nil {
 			return err
 		}
@@ -197,29 +231,49 @@ func (r *reader) read(ctx context.Context, count int) error {
 	return nil
 }
 
+// fetch fills in the data of blocks.
+func (l *Log) fetch(ctx context.Context, blocks []block) ([]block, error) {
+	keys := make([]store.Key, len(blocks))
+	for i := range blocks {
+		keys[i] = blocks[i].key()
+	}
+	records, err := l.db.Get(ctx, keys...)
+	for i, record := range records {
+		blocks[i] = parseBlock(blocks[i].id, blocks[i].owner, record.Value)
+	}
+	return blocks, err
+}
+
 // Event returns what has happened to an event, newest first. trail is that of [WebhookOf] the event.
 func (l *Log) Event(ctx context.Context, eventID string, trail Trail) ([]*Entry, error) {
 	q := Query{Agent: db.AgentOf(eventID), EventID: eventID, Limit: maxListed}
-	var prompt []*Entry
+	r, indexes := l.newReader(q), []string{grain(0).index(eventID)}
 	if made, ok := db.MadeAt(eventID); ok && WebhookOf(eventID) != "" {
-		around := q
-		around.Trails, around.Kinds = map[string]Trail{WebhookOf(eventID): trail}, []Kind{Delivered}
-		around.Since, around.Until = made.Add(-promptMillis*time.Millisecond), made.Add(promptMillis*time.Millisecond)
+		q.Trails, q.Kinds = map[string]Trail{WebhookOf(eventID): trail}, []Kind{Delivered}
+		q.Since, q.Until = made.Add(-promptMillis*time.Millisecond), made.Add(promptMillis*time.Millisecond)
 		var err error
-		if prompt, err = l.List(ctx, around); err != nil {
+		if r.found, err = l.List(ctx, q); err != nil {
 			return nil, err
 		}
+		for g := grain(1); g <= coarsest; g++ {
+			indexes = append(indexes, g.index(eventID))
+		}
 	}
-	names, err := l.db.List(ctx, q.Agent, db.Page{Prefix: eventIndex(eventID), Limit: maxListed, Reverse: true})
+	ranges := make([]store.Range, len(indexes))
+	for i, index := range indexes {
+		ranges[i] = store.Range{Owner: q.Agent, From: index, To: index + "~", Limit: maxListed, Reverse: true}
+	}
+	lists, err := l.db.Scan(ctx, ranges...)
 	if err != nil {
 		return nil, err
 	}
-	r := reader{Log: l, Query: q, since: l.KeptSince().UnixMilli(), until: never, found: prompt}
-	for _, name := range names {
-		r.named = append(r.named, block{id: blockAt(name), agent: q.Agent})
+	for i, names := range lists {
+		for _, name := range names {
+			id := blockAt(name[len(indexes[i]):])
+			r.add(q.Agent, id, id.end())
+		}
 	}
-	err = r.read(ctx, len(names))
-	return r.found, err
+	return r.page(ctx)
 }
 
 // Removed returns the webhooks that made attempts for a task and have since been removed.

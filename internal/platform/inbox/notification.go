@@ -30,7 +30,7 @@ func (in *Inbox) notify(tx *db.Tx, h *head, final bool) {
 	if w == nil {
 		return
 	}
-	event := push.Event{ID: push.NewEventID(tx, w.ID), MergeKey: mergeKey, Legacy: w.Legacy, Final: final}
+	event := push.Event{ID: push.NewEventID(tx, w.ID), Ref: h.Cursor, MergeKey: mergeKey, Legacy: w.Legacy, Final: final}
 	if w.TaskID == "" {
 		event.Body = fmt.Appendf(nil, `{"type":"digit.changes","eventId":"%s","digitId":"%s","cursor":%d}`, event.ID, tx.Owner(), h.Cursor)
 		in.Pusher.Enqueue(tx, w.ID, event)

@@ -26,6 +26,9 @@ var Numbers = db.Table[int]("number")
 
 // Site is one embedded store that several nodes share, as they would a Redis.
 type Site struct {
+	// Retention is that of the nodes that start from now on.
+	Retention time.Duration
+
 	t     *testing.T
 	Store store.Backend
 	// Sharded, set before a node starts, has each partition count as a server of its own.
@@ -54,7 +57,7 @@ func NewSite(t *testing.T) *Site {
 	backend, err := embedded.OpenMemory()
 	assert.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, backend.Close()) })
-	return &Site{t: t, Store: backend}
+	return &Site{t: t, Store: backend, Retention: time.Hour}
 }
 
 // Advance moves the clock of all nodes.
@@ -67,7 +70,7 @@ func (s *Site) Node() *Node {
 	var err error
 	n.DB, err = db.Open(s.t.Context(), n, db.Options{
 		Now:  func() time.Time { return time.Now().Add(time.Duration(s.offset.Load())) },
-		Poll: 5 * time.Millisecond, Retention: time.Hour, Logger: slog.New(slog.DiscardHandler),
+		Poll: 5 * time.Millisecond, Retention: s.Retention, Logger: slog.New(slog.DiscardHandler),
 	})
 	assert.NoError(s.t, err)
 	s.t.Cleanup(n.DB.Close)

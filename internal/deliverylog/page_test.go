@@ -1,0 +1,124 @@
+package deliverylog
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/a2apush/a2apush/internal/db"
+	"github.com/a2apush/a2apush/internal/jobs"
+	"github.com/a2apush/a2apush/store"
+	"github.com/a2apush/a2apush/test/kit/assert"
+	"github.com/a2apush/a2apush/test/kit/dbtest"
+)
+
+var deliveries = flag.Int("deliveries", 30_000, "size of the large log whose pages are compared with those of a thousand deliveries")
+
+// metered counts the index entries and the records that are read.
+type metered struct {
+	store.Backend
+	reads atomic.Int64
+}
+
+func (m *metered) Get(ctx context.Context, keys []store.Key) ([]store.Record, error) {
+	m.reads.Add(int64(len(keys)))
+	return m.Backend.Get(ctx, keys)
+}
+
+func (m *metered) Scan(ctx context.Context, ranges []store.Range) ([][]string, error) {
+	lists, err := m.Backend.Scan(ctx, ranges)
+	m.reads.Add(int64(len(slices.Concat(lists...))))
+	return lists, err
+}
+
+// pageCosts logs a thousand deliveries a second, and returns what the page of each filter reads.
+// What a filter looks for is rare, and in the middle of the log.
+func pageCosts(t *testing.T, size int) map[string]int64 {
+	backend := &metered{Backend: dbtest.NewSite(t).Store}
+	database := assert.Must(db.Open(t.Context(), backend, db.Options{}))
+	defer database.Close()
+	l, start := New(database, jobs.NewScheduler(database)), time.Now().Add(-time.Hour).Truncate(time.Duration(quarterSpan.millis())*time.Millisecond)
+	busy, middle := db.NewAgentID(), start.Add(time.Duration(size/2)*time.Millisecond)
+	steady, short, quiet := newHook(busy, start), newHook(busy, start), newHook(db.NewAgentID(), start)
+	for i := 0; i < size; i += 25 {
+		at, h := start.Add(time.Duration(i)*time.Millisecond), steady
+		if i%50 != 0 {
+			h = newHook(busy, at)
+		}
+		batch := make([]Entry, 25)
+		for j := range batch {
+			batch[j] = h.delivery(at.Add(time.Duration(j) * time.Millisecond))
+		}
+		h.add(t, l, batch...)
+		if i == size/50*25 {
+			failure := short.delivery(at)
+			failure.Kind = Failed
+			short.add(t, l, failure, short.delivery(at))
+			quiet.add(t, l, quiet.delivery(at))
+		}
+	}
+	earlier := steady.query()
+	earlier.Until = middle
+	return measure(t, l, backend, size, map[string]Query{
+		"all": {}, "failed": {Kinds: []Kind{Failed}}, "until": {Until: middle}, "since and until": {Since: middle.Add(-10 * time.Millisecond), Until: middle},
+		"a later page": {After: &Entry{At: middle.UnixMilli()}}, "a busy agent": {Agent: busy}, "a quiet agent": {Agent: quiet.agent},
+		"an agent's failures": {Agent: busy, Kinds: []Kind{Failed}}, "a short task": short.query(), "a busy webhook": steady.query(), "a busy webhook, until": earlier,
+	})
+}
+
+// quietPageCosts is pageCosts for agents that each have a delivery an hour, a thousand in 10 hours.
+func quietPageCosts(t *testing.T, size int) map[string]int64 {
+	const agents = 100
+	backend := &metered{Backend: dbtest.NewSite(t).Store}
+	database := assert.Must(db.Open(t.Context(), backend, db.Options{Retention: time.Duration(size) * time.Hour}))
+	defer database.Close()
+	hours := size / agents
+	l, start := New(database, jobs.NewScheduler(database)), time.Now().Add(-time.Duration(hours)*time.Hour)
+	hooks := make([]*hook, agents)
+	var writers sync.WaitGroup
+	for hour := range hours {
+		for i := range hooks {
+			if hour == 0 {
+				hooks[i] = newHook(db.AgentIDFor(fmt.Sprint(i)), start)
+			}
+			writers.Go(func() {
+				hooks[i].add(t, l, hooks[i].delivery(start.Add(time.Duration(hour*agents+i)*time.Hour/agents)))
+			})
+		}
+		writers.Wait()
+	}
+	middle := start.Add(time.Duration(hours) * time.Hour / 2)
+	return measure(t, l, backend, size, map[string]Query{"quiet agents": {}, "quiet agents, until": {Until: middle}})
+}
+
+func measure(t *testing.T, l *Log, backend *metered, size int, queries map[string]Query) map[string]int64 {
+	costs := map[string]int64{}
+	for name, q := range queries {
+		q.Limit = 51
+		before, began := backend.reads.Load(), time.Now()
+		page := assert.Must(l.List(t.Context(), q))
+		costs[name] = backend.reads.Load() - before
+		t.Logf("%8d deliveries, %-22s %2d found, %3d read, %v", size, name, len(page), costs[name], time.Since(began))
+		if len(page) == 0 {
+			t.Errorf("%s found nothing", name)
+		}
+	}
+	return costs
+}
+
+func TestAPageCostsTheSameInALargeLog(t *testing.T) {
+	t.Parallel()
+	for _, costs := range []func(*testing.T, int) map[string]int64{pageCosts, quietPageCosts} {
+		small, large := costs(t, 1000), costs(t, *deliveries)
+		for name, cost := range large {
+			if cost > 2*small[name] {
+				t.Errorf("%s reads %d index entries and blocks of the large log, and %d of the small", name, cost, small[name])
+			}
+		}
+	}
+}

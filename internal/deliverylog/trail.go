@@ -1,0 +1,83 @@
+package deliverylog
+
+import (
+	"math/bits"
+	"slices"
+	"time"
+
+	"github.com/a2apush/a2apush/internal/db"
+	"github.com/a2apush/a2apush/internal/jobs"
+)
+
+// trailBlocks is how many blocks a webhook's own record lists.
+const trailBlocks = 8
+
+// Trail is the part of a webhook's index of blocks that lives in its own record, which is written
+// anyway. So a short task's webhook costs no index entries.
+type Trail struct {
+	_      struct{} `cbor:",toarray"`
+	Blocks []blockID
+	// Latest is the time of the newest entry, in Unix seconds.
+	Latest int64
+	// Made is when the last event that was delivered late was made, and Gap is the moving average
+	// of the time between such events, in milliseconds.
+	Made, Gap int64
+}
+
+func (t *Trail) note(tx *db.Tx, id blockID, webhookID string) {
+	t.Latest = tx.Now().Unix()
+	if slices.Contains(t.Blocks, id) {
+		return
+	}
+	if len(t.Blocks) == trailBlocks {
+		t.index(tx, webhookID)
+	}
+	t.Blocks = append(t.Blocks, id)
+}
+
+// grainOf returns an entry's grain, which for a late delivery takes in 8 to 256 of the webhook's events.
+func (t *Trail) grainOf(e *Entry) grain {
+	if !e.late() {
+		return 0
+	}
+	made := madeAt(e.EventID)
+	if t.Made == 0 {
+		t.Gap = promptMillis
+	} else {
+		t.Gap = (7*t.Gap + max(made-t.Made, t.Made-made)) / 8
+	}
+	t.Made = made
+	return min(grain(bits.Len64(uint64(8*t.Gap))/5+1), coarsest)
+}
+
+// index moves the trail's blocks to the webhook's index. It leaves out those from which retention
+// has taken the webhook's entries, since nothing would remove their index entries.
+func (t *Trail) index(tx *db.Tx, webhookID string) {
+	expired := tx.Now().Add(-tx.Options().Retention).UnixMilli()
+	for _, id := range t.Blocks {
+		held := id.end() > expired
+		if held && id.trimmedBy(expired) {
+			held = false
+			b := load(tx, id)
+			_ = b.entries(expired, never, func(e *Entry, _ grain) { held = held || e.WebhookID == webhookID }) // Damage is for a reader to report.
+		}
+		if held {
+			tx.Insert(webhookIndex(webhookID) + id.String())
+		}
+	}
+	t.Blocks = nil
+}
+
+// Leave keeps a webhook's entries within reach, by its id and its task's, when its record will not
+// hold the trail. It writes nothing for one that goes with its task at the end of their retention.
+func (t *Trail) Leave(tx *db.Tx, webhookID, taskID string) {
+	retention := tx.Options().Retention
+	if tx.Now().Sub(time.Unix(t.Latest, 0)) >= retention-min(retention/100, time.Minute) {
+		return
+	}
+	t.index(tx, webhookID)
+	if taskID != "" {
+		tx.Insert(removedIndex(taskID) + webhookID)
+		jobs.Retire(tx, removedKind, removedIndex(taskID)+webhookID)
+	}
+}
