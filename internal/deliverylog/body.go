@@ -2,6 +2,7 @@ package deliverylog
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -10,21 +11,25 @@ import (
 // part they are all the same, and a block holds that text once. JSON cannot hold these characters.
 const standIns = "\x01\x02\x03\x04\x05"
 
-// knownParts returns what the stand-ins stand for.
-func knownParts(e *Entry, agent string) [len(standIns)][]byte {
-	return [...][]byte{
-		[]byte(e.EventID), []byte(e.TaskID), []byte(agent),
-		time.UnixMilli(madeAt(e.EventID)).UTC().AppendFormat(nil, "2006-01-02T15:04:05.000Z"),
-		strconv.AppendUint([]byte(`"cursor":`), e.Ref, 10),
+// appendPart appends what the stand-in of a number stands for.
+func appendPart(dst []byte, standIn int, e *Entry, agent string) []byte {
+	switch standIn {
+	case 0:
+		return time.UnixMilli(madeAt(e.EventID)).UTC().AppendFormat(dst, "2006-01-02T15:04:05.000Z")
+	case 1:
+		return strconv.AppendUint(append(dst, `cursor":`...), e.Ref, 10)
 	}
+	return append(dst, [...]string{e.EventID, e.TaskID, agent}[standIn-2]...)
 }
 
-// withStandIns returns an entry's body with stand-ins. It has to have none yet.
-func withStandIns(e *Entry, agent string) []byte {
-	body := e.Body
-	for i, part := range knownParts(e, agent) {
-		if len(part) > 0 {
-			body = bytes.Replace(body, part, []byte(standIns[i:i+1]), 1)
+// withStandIns returns an entry's body with stand-ins, in scratch if it fits. It has to have none yet.
+func withStandIns(scratch []byte, e *Entry, agent string) []byte {
+	var buffer [64]byte
+	body := append(scratch[:0], e.Body...)
+	for i := range len(standIns) {
+		part := appendPart(buffer[:0], i, e, agent)
+		if at := bytes.Index(body, part); at >= 0 && len(part) > 0 {
+			body = slices.Replace(body, at, at+len(part), standIns[i])
 		}
 	}
 	return body
@@ -32,9 +37,12 @@ func withStandIns(e *Entry, agent string) []byte {
 
 // withoutStandIns undoes [withStandIns].
 func withoutStandIns(e *Entry, agent string) []byte {
-	body, parts := e.Body, knownParts(e, agent)
-	for i := len(parts) - 1; i >= 0; i-- {
-		body = bytes.Replace(body, []byte(standIns[i:i+1]), parts[i], 1)
+	var buffer [64]byte
+	body := append(make([]byte, 0, len(e.Body)+3*len(buffer)), e.Body...)
+	for i := len(standIns) - 1; i >= 0; i-- {
+		if at := bytes.IndexByte(body, standIns[i]); at >= 0 {
+			body = slices.Replace(body, at, at+1, appendPart(buffer[:0], i, e, agent)...)
+		}
 	}
 	return body
 }

@@ -61,7 +61,8 @@ func (b *block) append(e *Entry, g grain) {
 	}
 	b.data, _ = b.packID(b.data, eventID, eventKind, e.At)
 	if flags&hasStandIns != 0 {
-		b.text(withStandIns(e, b.owner))
+		var scratch [512]byte
+		b.text(withStandIns(scratch[:], e, b.owner))
 	} else if flags&hasBody != 0 {
 		b.text(e.Body)
 	}

@@ -30,7 +30,11 @@ func BenchmarkCost(b *testing.B) {
 			name                     string
 			workers, agents, batches int
 			size                     int
-		}{{"bursts", 16, 1, 4, 32}, {"four alone", 16, 1, 4, 1}, {"four alone, idle", 1, 1, 4, 1}, {"four alone, many agents", 16, 1000, 4, 1}} {
+			inbox                    bool
+		}{
+			{"bursts", 16, 1, 4, 32, false}, {"four alone", 16, 1, 4, 1, false}, {"four alone, idle", 1, 1, 4, 1, false},
+			{"four alone, many agents", 16, 1000, 4, 1, false}, {"inboxes", 16, 1000, 1, 1, true},
+		} {
 			b.Run(kind+"/"+load.name, func(b *testing.B) {
 				backend, cpu := openStore(b, kind)
 				defer backend.Close()
@@ -45,7 +49,7 @@ func BenchmarkCost(b *testing.B) {
 						for range load.workers {
 							tasks++
 							h := newHook(db.AgentIDFor(fmt.Sprint(tasks%load.agents)), time.Now())
-							workers.Go(func() { settleTask(b, l, h, load.batches, load.size, logged == 1) })
+							workers.Go(func() { settleTask(b, l, h, load.batches, load.size, load.inbox, logged == 1) })
 						}
 						workers.Wait()
 						spent[logged] += cpu() - before
@@ -57,7 +61,7 @@ func BenchmarkCost(b *testing.B) {
 	}
 }
 
-func settleTask(b *testing.B, l *Log, h *hook, batches, size int, logged bool) {
+func settleTask(b *testing.B, l *Log, h *hook, batches, size int, inbox, logged bool) {
 	type webhook struct {
 		Rest  [200]byte
 		Trail Trail
@@ -67,6 +71,9 @@ func settleTask(b *testing.B, l *Log, h *hook, batches, size int, logged bool) {
 		entries := make([]Entry, size)
 		for i := range entries {
 			entries[i] = h.delivery(time.Now())
+			if inbox {
+				h.notify(&entries[i])
+			}
 		}
 		assert.NoError(b, l.db.Update(b.Context(), h.agent, func(tx *db.Tx) error {
 			tx.GuessAbsent(webhooks.Name(h.id))
