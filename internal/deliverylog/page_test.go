@@ -64,21 +64,34 @@ func pageCosts(t *testing.T, size int) map[string]int64 {
 	}
 	earlier := steady.query()
 	earlier.Until = middle
-	return measure(t, l, backend, size, map[string]Query{
+	queries := map[string]Query{
 		"all": {}, "failed": {Kinds: []Kind{Failed}}, "until": {Until: middle}, "since and until": {Since: middle.Add(-10 * time.Millisecond), Until: middle},
 		"a later page": {After: &Entry{At: middle.UnixMilli()}}, "a busy agent": {Agent: busy}, "a quiet agent": {Agent: quiet.agent},
 		"an agent's failures": {Agent: busy, Kinds: []Kind{Failed}}, "a short task": short.query(), "a busy webhook": steady.query(), "a busy webhook, until": earlier,
-	})
+	}
+	costs := map[string]int64{}
+	for name, q := range queries {
+		q.Limit = 51
+		before, began := backend.reads.Load(), time.Now()
+		page := assert.Must(l.List(t.Context(), q))
+		costs[name] = backend.reads.Load() - before
+		t.Logf("%8d deliveries, %-22s %2d found, %3d read, %v", size, name, len(page), costs[name], time.Since(began))
+		if len(page) == 0 {
+			t.Errorf("%s found nothing", name)
+		}
+	}
+	return costs
 }
 
 // quietPageCosts is pageCosts for agents that each have a delivery an hour, a thousand in 10 hours.
 func quietPageCosts(t *testing.T, size int) map[string]int64 {
 	const agents = 100
 	backend := &metered{Backend: dbtest.NewSite(t).Store}
-	database := assert.Must(db.Open(t.Context(), backend, db.Options{Retention: time.Duration(size) * time.Hour}))
+	now := time.Date(2027, time.March, 1, 0, 0, 0, 0, time.UTC)
+	database := assert.Must(db.Open(t.Context(), backend, db.Options{Retention: time.Duration(size) * time.Hour, Now: func() time.Time { return now }}))
 	defer database.Close()
 	hours := size / agents
-	l, start := New(database, jobs.NewScheduler(database)), time.Now().Add(-time.Duration(hours)*time.Hour)
+	l, start := New(database, jobs.NewScheduler(database)), now.Add(-time.Duration(hours)*time.Hour)
 	hooks := make([]*hook, agents)
 	var writers sync.WaitGroup
 	for hour := range hours {
@@ -92,23 +105,16 @@ func quietPageCosts(t *testing.T, size int) map[string]int64 {
 		}
 		writers.Wait()
 	}
-	middle := start.Add(time.Duration(hours) * time.Hour / 2)
-	return measure(t, l, backend, size, map[string]Query{"quiet agents": {}, "quiet agents, until": {Until: middle}})
-}
-
-func measure(t *testing.T, l *Log, backend *metered, size int, queries map[string]Query) map[string]int64 {
-	costs := map[string]int64{}
-	for name, q := range queries {
-		q.Limit = 51
-		before, began := backend.reads.Load(), time.Now()
-		page := assert.Must(l.List(t.Context(), q))
-		costs[name] = backend.reads.Load() - before
-		t.Logf("%8d deliveries, %-22s %2d found, %3d read, %v", size, name, len(page), costs[name], time.Since(began))
-		if len(page) == 0 {
-			t.Errorf("%s found nothing", name)
-		}
+	// A page across the end of a stretch reads the directories of two, so this is the mean of pages from all over the log.
+	const pages = 40
+	before, began := backend.reads.Load(), time.Now()
+	for i := range time.Duration(pages) {
+		page := assert.Must(l.List(t.Context(), Query{Limit: 51, Until: now.Add(-now.Sub(start) / (pages + 4) * i)}))
+		assert.Equal(t, "entries on a page", len(page), 51)
 	}
-	return costs
+	reads := (backend.reads.Load() - before) / pages
+	t.Logf("%8d deliveries, %-22s 51 found, %3d read, %v", size, "quiet agents", reads, time.Since(began)/pages)
+	return map[string]int64{"quiet agents": reads}
 }
 
 func TestAPageCostsTheSameInALargeLog(t *testing.T) {

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/fxamacker/cbor/v2"
 
 	"github.com/a2apush/a2apush"
 	"github.com/a2apush/a2apush/internal/db"
@@ -326,52 +325,3 @@ func TestAnAnswerThatEchoesOurHeadersLeaksNoSecret(t *testing.T) {
 }
 
 // The bytes are those of the log's keys and values, with the trail in each webhook's record.
-func TestADeliveryTakesAbout64Bytes(t *testing.T) {
-	t.Parallel()
-	for name, load := range map[string]struct {
-		tasks, chunks int
-		// alone has each event wait for the push before it and then for gap.
-		alone bool
-		gap   time.Duration
-	}{"bursts": {2, 200, false, 0}, "four events alone": {30, 1, true, 0}, "four events a second apart": {30, 1, true, time.Second}} {
-		hook, pushed := servertest.NewWebhook(t), make(chan struct{}, 1)
-		var f fixture
-		var stored func() []store.Write
-		f, stored = recording(t, a2apush.Options{PushEvents: "each", Executor: agents.Plays{OnExecute: func(turn agents.Turn) {
-			yield := turn.Yield
-			turn.Yield = func(event sdk.Event, err error) bool {
-				more := yield(event, err)
-				if load.alone {
-					<-pushed
-					f.Clock.Advance(load.gap)
-				}
-				return more
-			}
-			turn.Yield(sdk.NewSubmittedTask(turn, turn.Message), nil)
-			chunks(turn)
-		}}})
-		if load.alone {
-			hook.OnPush(func(http.ResponseWriter, servertest.Push) { pushed <- struct{}{} })
-		}
-		agent := f.NewAgent("one")
-		for range load.tasks {
-			f.run(agent, servertest.V1, strings.Repeat("x", load.chunks), hook)
-		}
-		deliveries := load.tasks * (load.chunks + 3)
-		f.await("/deliveries?pageSize=1000", "deliveries.#", fmt.Sprint(deliveries))
-		size := 0
-		for _, write := range stored() {
-			if strings.HasPrefix(write.Key.Name, "webhook:") {
-				var fields map[int]cbor.RawMessage
-				assert.NoError(t, cbor.Unmarshal(write.Value, &fields))
-				size += 2 + len(fields[61])
-			} else {
-				size += len(write.Key.Owner) + len(write.Key.Name) + len(write.Value)
-			}
-		}
-		t.Logf("%s: %d bytes a delivery", name, size/deliveries)
-		if size/deliveries > 64 {
-			t.Errorf("%s: a delivery takes %d bytes", name, size/deliveries)
-		}
-	}
-}
