@@ -40,22 +40,28 @@ func BenchmarkCost(b *testing.B) {
 				defer backend.Close()
 				database := assert.Must(db.Open(b.Context(), backend, db.Options{}))
 				defer database.Close()
-				l, tasks := New(database, jobs.NewScheduler(database)), 0
+				l := New(database, jobs.NewScheduler(database))
 				var spent [2]time.Duration
+				var tasks [2]int
+				hooks := [2]map[int]*hook{{}, {}}
 				for b.Loop() {
 					for logged := range spent {
 						before := cpu()
 						var workers sync.WaitGroup
 						for range load.workers {
-							tasks++
-							h := newHook(db.AgentIDFor(fmt.Sprint(tasks%load.agents)), time.Now())
+							tasks[logged]++
+							agent := tasks[logged] % load.agents
+							if hooks[logged][agent] == nil || !load.inbox {
+								hooks[logged][agent] = newHook(db.AgentIDFor(fmt.Sprint(agent)), time.Now())
+							}
+							h := hooks[logged][agent]
 							workers.Go(func() { settleTask(b, l, h, load.batches, load.size, load.inbox, logged == 1) })
 						}
 						workers.Wait()
 						spent[logged] += cpu() - before
 					}
 				}
-				b.ReportMetric(float64((spent[1]-spent[0]).Microseconds())/float64(tasks/2*load.batches*load.size), "added-µs/delivery")
+				b.ReportMetric(float64((spent[1]-spent[0]).Microseconds())/float64(tasks[1]*load.batches*load.size), "added-µs/delivery")
 			})
 		}
 	}
