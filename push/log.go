@@ -147,3 +147,26 @@ func (p *Pusher) narrow(ctx context.Context, query deliverylog.Query, s delivery
 	}
 	return query, nil
 }
+
+// trails implements [deliverylog.Webhooks].
+type trails struct{ db *db.DB }
+
+func (t trails) ReadTrails(ctx context.Context, ids []string) (map[string]deliverylog.Trail, error) {
+	keys := make([]store.Key, len(ids))
+	for i, id := range ids {
+		keys[i] = store.Key{Owner: db.AgentOf(id), Name: webhooks.Name(id)}
+	}
+	present, err := webhooks.ReadKeys(ctx, t.db, keys)
+	found := map[string]deliverylog.Trail{}
+	for _, w := range present {
+		found[w.ID] = w.Trail
+	}
+	return found, err
+}
+
+func (trails) ChangeTrail(tx *db.Tx, id string, change func(*deliverylog.Trail)) {
+	if w := Get(tx, id); w != nil {
+		change(&w.Trail)
+		webhooks.Put(tx, id, w)
+	}
+}

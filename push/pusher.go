@@ -92,7 +92,7 @@ func New(options Options) *Pusher {
 		db: options.DB, options: options, profiles: map[string]*Profile{}, accepted: limits.NewCache[string, time.Time](maxAcceptedHosts),
 		suspects: limits.NewCache[origin, struct{}](maxRemembered), plainURLs: limits.NewCache[agentURL, struct{}](maxRemembered),
 	}
-	p.log = deliverylog.New(options.DB, options.Jobs)
+	p.log = deliverylog.New(options.DB, options.Jobs, trails{options.DB})
 	options.Jobs.Handle(probeJob, p.probe)
 	options.Jobs.Handle(deliveryJob, func(ctx context.Context, lease *jobs.Lease) error { return p.dispatch(ctx, lease, nil) })
 	options.Jobs.OnRetiredInSteps(string(remains), removeRemains)

@@ -12,8 +12,8 @@ func MadeAt(id string) (at time.Time, ok bool) {
 		return time.Time{}, false
 	}
 	var millis int64
-	for _, digit := range body[agentLength : agentLength+timeLength] {
-		value := strings.IndexRune(idAlphabet, digit)
+	for i := range timeLength {
+		value := digitValues[body[agentLength+i]]
 		if value < 0 {
 			return time.Time{}, false
 		}

@@ -11,6 +11,8 @@ import (
 // part they are all the same, and a block holds that text once. JSON cannot hold these characters.
 const standIns = "\x01\x02\x03\x04\x05"
 
+const usualBodyBytes = 512
+
 // appendPart appends what the stand-in of a number stands for.
 func appendPart(dst []byte, standIn int, e *Entry, agent string) []byte {
 	switch standIn {
@@ -25,7 +27,8 @@ func appendPart(dst []byte, standIn int, e *Entry, agent string) []byte {
 // withStandIns returns an entry's body with stand-ins, in scratch if it fits. It has to have none yet.
 func withStandIns(scratch []byte, e *Entry, agent string) []byte {
 	var buffer [64]byte
-	body := append(scratch[:0], e.Body...)
+	body := scratch[:0]
+	body = append(body, e.Body...)
 	for i := range len(standIns) {
 		part := appendPart(buffer[:0], i, e, agent)
 		if at := bytes.Index(body, part); at >= 0 && len(part) > 0 {

@@ -23,13 +23,21 @@ const (
 	hasTrace
 	hasGrain
 	hasRun
+	isContinued
 )
+
+// marks say how an entry is found, and what follows it.
+type marks struct {
+	grain grain
+	// continued is set if a [tail] may hold its webhook's next entries.
+	continued bool
+}
 
 const randomBytes = 6
 
 var errDamaged = errors.New("store: a block of the delivery log is damaged")
 
-func flagsOf(e *Entry, g grain) (flags uint64) {
+func flagsOf(e *Entry, m marks) (flags uint64) {
 	set := func(flag uint64, holds bool) {
 		if holds {
 			flags |= flag
@@ -41,13 +49,28 @@ func flagsOf(e *Entry, g grain) (flags uint64) {
 	set(hasBody, len(e.Body) > 0)
 	set(hasStandIns, len(e.Body) > 0 && !bytes.ContainsAny(e.Body, standIns))
 	set(hasTrace, e.Trace != "")
-	set(hasGrain, g != 0)
+	set(hasGrain, m.grain != 0)
+	set(isContinued, m.continued)
 	set(hasRun, e.Through != 0)
 	return flags
 }
 
-func (b *block) append(e *Entry, g grain) {
-	flags, eventID := flagsOf(e, g), e.EventID
+func (b *block) append(e *Entry, m marks) { b.encode(e, m, nil) }
+
+// encode appends an entry. t is the tail that it begins or is part of, or nil.
+func (b *block) encode(e *Entry, m marks, t *tail) {
+	text := func(text []byte) {
+		switch {
+		case t == nil:
+			b.text(text, bytes.Index(b.data, text))
+		case m.continued:
+			b.text(text, bytes.Index(b.data, text))
+			t.note(text, bytes.Index(b.data, text))
+		default:
+			b.text(text, t.position(text))
+		}
+	}
+	flags, eventID := flagsOf(e, m), e.EventID
 	b.numbers(flags, uint64(b.id.end()-e.At), e.Sequence, e.Ref, uint64(e.LatencyMS), uint64(e.Batch))
 	if flags&isUsual == 0 {
 		b.numbers(uint64(e.Attempt), uint64(e.Status))
@@ -55,30 +78,30 @@ func (b *block) append(e *Entry, g grain) {
 	var buffer [64]byte
 	ids, webhookMade := b.packID(buffer[:0], e.WebhookID, webhookKind, b.id.end())
 	ids, _ = b.packID(ids, e.TaskID, taskKind, webhookMade)
-	b.text(ids)
+	text(ids)
 	if flags&namesWebhook != 0 {
 		eventID = eventID[:len(eventID)-db.IDTailLength]
 	}
 	b.data, _ = b.packID(b.data, eventID, eventKind, e.At)
 	if flags&hasStandIns != 0 {
-		var scratch [512]byte
-		b.text(withStandIns(scratch[:], e, b.owner))
+		var scratch [usualBodyBytes]byte
+		text(withStandIns(scratch[:], e, b.owner))
 	} else if flags&hasBody != 0 {
-		b.text(e.Body)
+		text(e.Body)
 	}
 	if flags&hasTrace != 0 {
-		b.text(e.Trace.Pack())
+		text(e.Trace.Pack())
 	}
 	if flags&hasGrain != 0 {
-		b.numbers(uint64(g))
+		b.numbers(uint64(m.grain))
 	}
 	if flags&hasRun != 0 {
 		b.numbers(e.Through)
-		b.text([]byte(e.Lane))
+		text([]byte(e.Lane))
 	}
 	if e.Kind != Delivered {
-		for _, text := range [...]string{string(e.Reason), e.Detail, e.Answer} {
-			b.text([]byte(text))
+		for _, said := range [...]string{string(e.Reason), e.Detail, e.Answer} {
+			text([]byte(said))
 		}
 	}
 }
@@ -89,9 +112,8 @@ func (b *block) numbers(numbers ...uint64) {
 	}
 }
 
-// text writes a length, and then the bytes or else where the block has them already.
-func (b *block) text(text []byte) {
-	earlier := bytes.Index(b.data, text)
+// text writes a length, and then where the block has the bytes already or, for -1, the bytes.
+func (b *block) text(text []byte, earlier int) {
 	b.numbers(uint64(len(text)), uint64(earlier+1))
 	if earlier < 0 {
 		b.data = append(b.data, text...)
@@ -111,7 +133,12 @@ func (b *block) packID(dst []byte, id, kind string, near int64) ([]byte, int64) 
 }
 
 // entries calls visit with each entry from since to before until.
-func (b *block) entries(since, until int64, visit func(*Entry, grain)) error {
+func (b *block) entries(since, until int64, visit func(*Entry, marks)) error {
+	return b.decode(func(at int64, _ marks) bool { return since <= at && at < until }, visit)
+}
+
+// decode calls visit with each entry that is wanted. It costs little to pass over the others.
+func (b *block) decode(wanted func(at int64, m marks) bool, visit func(*Entry, marks)) error {
 	d := decoder{block: b, rest: b.data}
 	for len(d.rest) > 0 && !d.damaged {
 		flags := d.number()
@@ -122,7 +149,7 @@ func (b *block) entries(since, until int64, visit func(*Entry, grain)) error {
 		}
 		ids, event := decoder{block: b, rest: d.text()}, d.id(e.At)
 		var trace, lane, reason, detail, answer []byte
-		var g grain
+		m := marks{continued: flags&isContinued != 0}
 		if flags&hasBody != 0 {
 			e.Body = d.text()
 		}
@@ -130,7 +157,7 @@ func (b *block) entries(since, until int64, visit func(*Entry, grain)) error {
 			trace = d.text()
 		}
 		if flags&hasGrain != 0 {
-			g = grain(d.number())
+			m.grain = grain(d.number())
 		}
 		if flags&hasRun != 0 {
 			e.Through, lane = d.number(), d.text()
@@ -138,13 +165,14 @@ func (b *block) entries(since, until int64, visit func(*Entry, grain)) error {
 		if e.Kind != Delivered {
 			reason, detail, answer = d.text(), d.text(), d.text()
 		}
-		if e.At < since || e.At >= until {
+		if !wanted(e.At, m) {
 			continue
 		}
 
 		webhook := ids.id(b.id.end())
 		task := ids.id(webhook.millis)
-		if d.damaged = d.damaged || ids.damaged; d.damaged {
+		d.damaged = d.damaged || ids.damaged
+		if d.damaged {
 			break
 		}
 		e.WebhookID, e.TaskID, e.EventID = webhook.spell(webhookKind, b.owner), task.spell(taskKind, b.owner), event.spell(eventKind, b.owner)
@@ -156,7 +184,7 @@ func (b *block) entries(since, until int64, visit func(*Entry, grain)) error {
 		}
 		e.Trace, e.Lane = tracing.Unpack(trace), string(lane)
 		e.Reason, e.Detail, e.Answer = delivery.Reason(reason), string(detail), string(answer)
-		visit(new(e), g)
+		visit(new(e), m)
 	}
 	if d.damaged {
 		return errDamaged

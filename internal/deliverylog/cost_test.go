@@ -40,7 +40,7 @@ func BenchmarkCost(b *testing.B) {
 				defer backend.Close()
 				database := assert.Must(db.Open(b.Context(), backend, db.Options{}))
 				defer database.Close()
-				l := New(database, jobs.NewScheduler(database))
+				l := newLog(database, jobs.NewScheduler(database))
 				var spent [2]time.Duration
 				var tasks [2]int
 				hooks := [2]map[int]*hook{{}, {}}

@@ -10,6 +10,7 @@
 //	index.go      the indexes that list blocks
 //	directory.go  what lists common blocks by time
 //	trail.go      what lists blocks by webhook
+//	tail.go       a block's end that a busy webhook holds
 //	place.go      which block an entry goes to
 //	codec.go      the bytes of an entry
 //	body.go       the bytes of its body

@@ -38,7 +38,7 @@ func (l *Log) expire(ctx context.Context, lease *jobs.Lease) error {
 	}
 	err := l.eachPage(ctx, lease.Owner, due, func(ids []blockID) error {
 		return l.db.Update(ctx, lease.Owner, func(tx *db.Tx) error {
-			next = min(next, trim(tx, ids, func(_ string, at int64) bool { return at >= cutoff })+slack)
+			next = min(next, l.trim(tx, ids, func(_ string, at int64) bool { return at >= cutoff })+slack)
 			return nil
 		})
 	})
@@ -75,13 +75,15 @@ func (l *Log) eachPage(ctx context.Context, owner string, due func(blockID) bool
 				if !due(id) {
 					break
 				}
-				if ids = append(ids, id); j == expiryPage-1 {
+				ids = append(ids, id)
+				if j == expiryPage-1 {
 					ranges[i].From = ownerIndex + (id + 1).String()
 					unfinished = append(unfinished, ranges[i])
 				}
 			}
 		}
-		if ranges = unfinished; len(ids) > 0 {
+		ranges = unfinished
+		if len(ids) > 0 {
 			if err := visit(ids); err != nil {
 				return err
 			}
@@ -92,7 +94,7 @@ func (l *Log) eachPage(ctx context.Context, owner string, due func(blockID) bool
 
 // trim leaves in blocks only the entries or pointers that stay, and returns the time of the oldest
 // of those, or never. A block that is left empty is deleted.
-func trim(tx *db.Tx, ids []blockID, stays func(agent string, at int64) bool) (oldest int64) {
+func (l *Log) trim(tx *db.Tx, ids []blockID, stays func(agent string, at int64) bool) (oldest int64) {
 	tx.AllowWhenFull()
 	records := make([]string, len(ids))
 	for i, id := range ids {
@@ -120,6 +122,7 @@ func trim(tx *db.Tx, ids []blockID, stays func(agent string, at int64) bool) (ol
 			is.takeEntries(tx, &was, keeps)
 		}
 		if len(is.data) == 0 {
+			l.dropTails(tx, &was)
 			tx.Delete(id.record())
 			tx.Remove(ownerIndex + id.String())
 			if is.inSharedIndex() {
@@ -135,12 +138,12 @@ func trim(tx *db.Tx, ids []blockID, stays func(agent string, at int64) bool) (ol
 // takeEntries copies the entries that stay, and takes the block out of the indexes that only the others need.
 func (b *block) takeEntries(tx *db.Tx, from *block, stays func(agent string, at int64) bool) {
 	needed := map[string]bool{}
-	_ = from.entries(0, never, func(e *Entry, g grain) { // What is damaged has to go as well.
+	_ = from.entries(0, never, func(e *Entry, m marks) { // What is damaged has to go as well.
 		kept := stays(b.owner, e.At)
 		if kept {
-			b.append(e, g)
+			b.append(e, m)
 		}
-		for _, index := range [...]string{webhookIndex(e.WebhookID), e.eventIndex(g)} {
+		for _, index := range [...]string{webhookIndex(e.WebhookID), e.eventIndex(m.grain)} {
 			needed[index] = needed[index] || kept
 		}
 	})

@@ -31,10 +31,11 @@ func inventory(t *testing.T, site *dbtest.Site) (oldest int64, dangling []string
 			named[store.Key{Owner: w.Key.Owner, Name: blockAt(name[len(name)-nameLength:]).record()}] = w.Key.Name
 		default:
 			b := parseBlock(blockAt(name), w.Key.Owner, w.Value)
-			if stored[w.Key] = true; b.isDirectory() {
+			stored[w.Key] = true
+			if b.isDirectory() {
 				return b.pointers(func(p pointer, _ []byte) { oldest = min(oldest, p.stretch.end()) })
 			}
-			return b.entries(0, never, func(e *Entry, _ grain) { oldest = min(oldest, e.At) })
+			return b.entries(0, never, func(e *Entry, _ marks) { oldest = min(oldest, e.At) })
 		}
 		return nil
 	}))
@@ -50,7 +51,7 @@ func TestQuietAgentsEntriesAreFoundUntilTheyExpireAndThenLeaveTheStore(t *testin
 	t.Parallel()
 	site, random := dbtest.NewSite(t), rand.New(rand.NewPCG(5, 6))
 	site.Retention = 30 * day
-	start := func() (*Log, *dbtest.Node) { n := site.Node(); return New(n.DB, n.Jobs), n }
+	start := func() (*Log, *dbtest.Node) { n := site.Node(); return newLog(n.DB, n.Jobs), n }
 	l, node := start()
 	other, _ := start()
 	logs := []*Log{l, other}
@@ -108,5 +109,5 @@ func TestQuietAgentsEntriesAreFoundUntilTheyExpireAndThenLeaveTheStore(t *testin
 
 	site.Advance(31 * day)
 	node.Run()
-	dbtest.Eventually(t, "the store is empty", func() bool { return len(site.Leftovers()) == 0 })
+	awaitEmpty(t, site)
 }

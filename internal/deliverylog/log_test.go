@@ -1,6 +1,7 @@
 package deliverylog
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -9,7 +10,9 @@ import (
 	"time"
 
 	"github.com/a2apush/a2apush/internal/db"
+	"github.com/a2apush/a2apush/internal/jobs"
 	"github.com/a2apush/a2apush/internal/tracing"
+	"github.com/a2apush/a2apush/store"
 	"github.com/a2apush/a2apush/test/kit/assert"
 	"github.com/a2apush/a2apush/test/kit/dbtest"
 )
@@ -35,15 +38,49 @@ func (h *hook) delivery(at time.Time) Entry {
 	}
 }
 
+// webhook is a webhook's record.
+type webhook struct {
+	Trail Trail
+}
+
+const webhooks = db.Table[webhook]("webhook")
+
+// trails implements [Webhooks].
+type trails struct{ db *db.DB }
+
+func newLog(database *db.DB, scheduler *jobs.Scheduler) *Log {
+	return New(database, scheduler, &trails{db: database})
+}
+
+func (w *trails) ReadTrails(ctx context.Context, ids []string) (map[string]Trail, error) {
+	found := map[string]Trail{}
+	for _, id := range ids {
+		record, err := webhooks.Read(ctx, w.db, db.AgentOf(id), id)
+		if err != nil {
+			return nil, err
+		}
+		if record != nil {
+			found[id] = record.Trail
+		}
+	}
+	return found, nil
+}
+
+func (*trails) ChangeTrail(tx *db.Tx, id string, change func(*Trail)) {
+	if record := webhooks.Get(tx, id); record != nil {
+		change(&record.Trail)
+		webhooks.Put(tx, id, record)
+	}
+}
+
 func (h *hook) add(t testing.TB, l *Log, entries ...Entry) {
-	var trail Trail
 	assert.NoError(t, l.db.Update(t.Context(), h.agent, func(tx *db.Tx) error {
-		trail = h.trail
-		trail.Blocks = slices.Clone(trail.Blocks)
-		l.Add(tx, &trail, entries...)
+		record := webhooks.GetOrZero(tx, h.id)
+		l.Add(tx, &record.Trail, entries...)
+		webhooks.Put(tx, h.id, record)
+		h.trail = record.Trail
 		return nil
 	}))
-	h.trail = trail
 }
 
 func (h *hook) query() Query { return Query{Agent: h.agent, Trails: map[string]Trail{h.id: h.trail}} }
@@ -118,7 +155,8 @@ func expectFound(t *testing.T, l *Log, random *rand.Rand, hooks []*hook, all []*
 // leave removes a webhook.
 func (h *hook) leave(t *testing.T, l *Log) {
 	assert.NoError(t, l.db.Update(t.Context(), h.agent, func(tx *db.Tx) error {
-		new(h.trail).Leave(tx, h.id, h.task)
+		webhooks.GetOrZero(tx, h.id).Trail.Leave(tx, h.id, h.task)
+		webhooks.Delete(tx, h.id)
 		return nil
 	}))
 	h.trail = Trail{}
@@ -128,7 +166,7 @@ func TestEveryFilterPagesExactlyWhatWasLoggedUntilRetentionEnds(t *testing.T) {
 	t.Parallel()
 	site, random := dbtest.NewSite(t), rand.New(rand.NewPCG(1, 2))
 	nodes := []*dbtest.Node{site.Node(), site.Node()}
-	logs := []*Log{New(nodes[0].DB, nodes[0].Jobs), New(nodes[1].DB, nodes[1].Jobs)}
+	logs := []*Log{newLog(nodes[0].DB, nodes[0].Jobs), newLog(nodes[1].DB, nodes[1].Jobs)}
 	l, now, agents := logs[0], nodes[0].DB.Now(), []string{db.NewAgentID(), db.NewAgentID(), db.NewAgentID()}
 	var hooks []*hook
 	for i := range 9 {
@@ -156,7 +194,33 @@ func TestEveryFilterPagesExactlyWhatWasLoggedUntilRetentionEnds(t *testing.T) {
 	assert.Equal(t, "entries past their retention", len(assert.Must(l.List(t.Context(), Query{Limit: 1}))), 0)
 	site.Advance(18 * time.Minute)
 	nodes[1].Run()
+	awaitEmpty(t, site)
+}
+
+// awaitEmpty waits until the store has nothing but the webhooks' records, and those have no tails.
+func awaitEmpty(t *testing.T, site *dbtest.Site) {
+	dbtest.Eventually(t, "the blocks have left the store", func() bool {
+		return !slices.ContainsFunc(site.Leftovers(), func(name string) bool { return strings.Contains(name, "dlog") })
+	})
+	assert.Equal(t, "bytes in tails", bytesInTails(t, site), 0)
+	node := site.Node()
+	for _, left := range site.Leftovers() {
+		if owner, id, ok := strings.Cut(left, " "+string(webhooks)+":"); ok {
+			assert.NoError(t, node.DB.Update(t.Context(), owner, func(tx *db.Tx) error { webhooks.Delete(tx, id); return nil }))
+		}
+	}
 	dbtest.Eventually(t, "the store is empty", func() bool { return len(site.Leftovers()) == 0 })
+}
+
+func bytesInTails(t *testing.T, site *dbtest.Site) (size int) {
+	assert.NoError(t, site.Store.Dump(t.Context(), func(w store.Write) error {
+		if !strings.HasPrefix(w.Key.Name, webhooks.Name("")) {
+			return nil
+		}
+		size += len(assert.Must(webhooks.Decode(w.Value)).Trail.Tail.Data)
+		return nil
+	}))
+	return size
 }
 
 func TestADamagedBlockIsAnErrorAndNoPanic(t *testing.T) {
@@ -166,13 +230,13 @@ func TestADamagedBlockIsAnErrorAndNoPanic(t *testing.T) {
 	for range 10 {
 		e := oddEntry(random, h, time.Now())
 		e.Kind = Failed
-		whole.append(&e, grain(random.IntN(2)))
+		whole.append(&e, marks{grain: grain(random.IntN(2))})
 	}
 	for range 2000 {
 		damaged := block{id: whole.id, owner: whole.owner, data: slices.Clone(whole.data)}
 		damaged.data[random.IntN(len(damaged.data))] = byte(random.Uint32())
-		_ = damaged.entries(0, never, func(*Entry, grain) {})
+		_ = damaged.entries(0, never, func(*Entry, marks) {})
 	}
 	whole.data = whole.data[:len(whole.data)-1]
-	assert.Equal(t, "a block that is cut short", whole.entries(0, never, func(*Entry, grain) {}), errDamaged)
+	assert.Equal(t, "a block that is cut short", whole.entries(0, never, func(*Entry, marks) {}), errDamaged)
 }

@@ -42,7 +42,7 @@ func pageCosts(t *testing.T, size int) map[string]int64 {
 	backend := &metered{Backend: dbtest.NewSite(t).Store}
 	database := assert.Must(db.Open(t.Context(), backend, db.Options{}))
 	defer database.Close()
-	l, start := New(database, jobs.NewScheduler(database)), time.Now().Add(-time.Hour).Truncate(time.Duration(quarterSpan.millis())*time.Millisecond)
+	l, start := newLog(database, jobs.NewScheduler(database)), time.Now().Add(-time.Hour).Truncate(time.Duration(quarterSpan.millis())*time.Millisecond)
 	busy, middle := db.NewAgentID(), start.Add(time.Duration(size/2)*time.Millisecond)
 	steady, short, quiet := newHook(busy, start), newHook(busy, start), newHook(db.NewAgentID(), start)
 	for i := 0; i < size; i += 25 {
@@ -91,7 +91,7 @@ func quietPageCosts(t *testing.T, size int) map[string]int64 {
 	database := assert.Must(db.Open(t.Context(), backend, db.Options{Retention: time.Duration(size) * time.Hour, Now: func() time.Time { return now }}))
 	defer database.Close()
 	hours := size / agents
-	l, start := New(database, jobs.NewScheduler(database)), now.Add(-time.Duration(hours)*time.Hour)
+	l, start := newLog(database, jobs.NewScheduler(database)), now.Add(-time.Duration(hours)*time.Hour)
 	hooks := make([]*hook, agents)
 	var writers sync.WaitGroup
 	for hour := range hours {
@@ -108,8 +108,8 @@ func quietPageCosts(t *testing.T, size int) map[string]int64 {
 	// A page across the end of a stretch reads the directories of two, so this is the mean of pages from all over the log.
 	const pages = 40
 	before, began := backend.reads.Load(), time.Now()
-	for i := range time.Duration(pages) {
-		page := assert.Must(l.List(t.Context(), Query{Limit: 51, Until: now.Add(-now.Sub(start) / (pages + 4) * i)}))
+	for i := range pages {
+		page := assert.Must(l.List(t.Context(), Query{Limit: 51, Until: now.Add(-now.Sub(start) / (pages + 4) * time.Duration(i))}))
 		assert.Equal(t, "entries on a page", len(page), 51)
 	}
 	reads := (backend.reads.Load() - before) / pages

@@ -10,7 +10,12 @@ import (
 const (
 	// A block takes no more once it has this many bytes, since each append writes all of it. The
 	// more often one is appended to, the smaller it is.
-	commonBytes, privateBytes, directoryBytes = 2048, 1280, 512
+	commonBytes, privateBytes, directoryBytes = 2048, 1280, 1024
+	// An owner gets the longest span in which it appends at most this much. Less would waste blocks on
+	// their keys, and more would have a page read more of them.
+	agentStretchBytes, directoryStretchBytes = 6 * privateBytes, 2 * directoryBytes
+	// It takes this many bytes to tell that an agent is busy.
+	busyBytes = 256
 	// privateBlocks is how many private blocks a node opens in one stretch of any span but the
 	// shortest. It bounds what a page of all agents' attempts has to read.
 	privateBlocks = 2048
@@ -23,6 +28,16 @@ type recentBlocks struct {
 	ids [2]blockID
 	// since is when the node turned to the newer one, and bytes is what it has appended from then.
 	since, bytes int64
+}
+
+func (l *Log) recentOf(tx *db.Tx, kind Kind) *recentBlocks {
+	// The partition's lock guards an owner's recent blocks, and a transaction holds it except in a read.
+	byKind, ok := l.recent.Get(tx.Owner())
+	if !ok {
+		byKind = new([kinds]recentBlocks)
+		l.recent.Add(tx.Owner(), byKind)
+	}
+	return &byKind[kind]
 }
 
 func (b *block) capacity() int {
@@ -39,21 +54,15 @@ func (b *block) full() bool { return len(b.data) >= b.capacity() }
 
 // blockFor returns a copy of the owner's block for a time, with room to grow by some bytes.
 func (l *Log) blockFor(tx *db.Tx, kind Kind, at int64, room int) openBlock {
-	// The partition's lock guards an owner's recent blocks, and a transaction holds it except in a read.
-	byKind, ok := l.recent.Get(tx.Owner())
-	if !ok {
-		byKind = new([kinds]recentBlocks)
-		l.recent.Add(tx.Owner(), byKind)
-	}
-	recent, b := &byKind[kind], block{owner: tx.Owner()}
+	recent, b := l.recentOf(tx, kind), block{owner: tx.Owner()}
 	if i := slices.IndexFunc(recent.ids[:], func(id blockID) bool { return id.covers(at) }); i >= 0 {
 		b = load(tx, recent.ids[i])
 	}
-	if b.id == 0 || b.full() {
+	if b.id == 0 || b.full() || b.id.common() && recent.busy(at) {
 		if b.isDirectory() {
-			b = openPrivate(tx, kind, recent.suitedSpan(at, 2*directoryBytes), at)
+			b = openPrivate(tx, kind, recent.suitedSpan(at, directoryStretchBytes), at)
 		} else {
-			b = l.nextBlock(tx, kind, recent.suitedSpan(at, 6*privateBytes), at)
+			b = l.nextBlock(tx, kind, recent.suitedSpan(at, agentStretchBytes), at)
 		}
 		*recent = recentBlocks{ids: [...]blockID{b.id, recent.ids[0]}, since: at}
 	}
@@ -90,8 +99,7 @@ func (b *openBlock) close(tx *db.Tx) {
 
 func (b *block) inSharedIndex() bool { return b.id.kind() <= Failed && !b.id.common() }
 
-// suitedSpan returns the longest span in which an owner appends at most some bytes, at its recent
-// rate. Fewer bytes would waste blocks on their keys, and more would have a page read more of them.
+// suitedSpan returns the longest span in which an owner appends at most some bytes, at its recent rate.
 func (recent *recentBlocks) suitedSpan(at, bytes int64) span {
 	if recent.bytes == 0 {
 		return hoursSpan
@@ -101,6 +109,11 @@ func (recent *recentBlocks) suitedSpan(at, bytes int64) span {
 		s--
 	}
 	return s
+}
+
+// busy reports whether an agent has turned out to need private blocks, which cost less to append to.
+func (recent *recentBlocks) busy(at int64) bool {
+	return recent.bytes >= busyBytes && recent.suitedSpan(at, agentStretchBytes) <= quarterSpan
 }
 
 // nextBlock returns a block of an agent that has room. One that is too quiet to fill a private

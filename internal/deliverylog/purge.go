@@ -22,7 +22,7 @@ func (l *Log) Purge(ctx context.Context, agentID string) error {
 		}
 		for page := range slices.Chunk(directories, expiryPage) {
 			err := l.db.Update(ctx, db.Shared(agentID), func(tx *db.Tx) error {
-				trim(tx, page, others)
+				l.trim(tx, page, others)
 				jobs.Schedule(tx, expiryJob, "", tx.Now()) // It ends if no directory is left.
 				return nil
 			})
@@ -30,7 +30,7 @@ func (l *Log) Purge(ctx context.Context, agentID string) error {
 				return err
 			}
 		}
-		return l.db.Update(ctx, agentID, func(tx *db.Tx) error { trim(tx, ids, others); return nil })
+		return l.db.Update(ctx, agentID, func(tx *db.Tx) error { l.trim(tx, ids, others); return nil })
 	})
 	if err != nil {
 		return err
@@ -56,7 +56,7 @@ func (l *Log) directoriesOf(ctx context.Context, agentID string, ids []blockID) 
 	}
 	ranges := map[store.Range]bool{}
 	for _, b := range blocks {
-		_ = b.entries(0, never, func(e *Entry, _ grain) { // The pointers to what is damaged are left to expire.
+		_ = b.entries(0, never, func(e *Entry, _ marks) { // The pointers to what is damaged are left to expire.
 			for s := range spans {
 				stretch := between(db.Shared(agentID), ownerIndex, e.Kind, s, e.At, e.At+1)
 				stretch.Limit = maxListed

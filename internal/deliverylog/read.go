@@ -201,7 +201,7 @@ func (r *reader) step() (blocks []block) {
 // read takes in the entries of blocks, and names what directories point to. Once the page is full,
 // only later entries than its last can change it.
 func (r *reader) read(ctx context.Context, blocks []block) error {
-	blocks, err := r.fetch(ctx, blocks)
+	blocks, err := r.fetchWhole(ctx, blocks)
 	if err != nil {
 		return err
 	}
@@ -213,7 +213,7 @@ func (r *reader) read(ctx context.Context, blocks []block) error {
 				}
 			})
 		} else {
-			err = b.entries(r.since, r.until, func(e *Entry, _ grain) {
+			err = b.entries(r.since, r.until, func(e *Entry, _ marks) {
 				if r.keeps(e) {
 					r.found = append(r.found, e)
 				}

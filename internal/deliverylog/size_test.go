@@ -42,7 +42,7 @@ func (load traffic) bytes(t *testing.T) int {
 	count := min(*rounds, int(db.DefaultRetention/load.gap)) &^ 3
 	start := time.Date(2027, time.March, 1, 0, 0, 0, 0, time.UTC)
 	database := assert.Must(db.Open(t.Context(), backend, db.Options{Now: func() time.Time { return start.Add(time.Duration(count) * load.gap) }}))
-	l := New(database, jobs.NewScheduler(database))
+	l := newLog(database, jobs.NewScheduler(database))
 	hooks, size := make([]*hook, *quietAgents), 0
 	for round := range count {
 		var agents sync.WaitGroup

@@ -15,13 +15,14 @@ const trailBlocks = 8
 // Trail is the part of a webhook's index of blocks that lives in its own record, which is written
 // anyway. So a short task's webhook costs no index entries.
 type Trail struct {
-	_      struct{} `cbor:",toarray"`
-	Blocks []blockID
+	Blocks []blockID `cbor:"1,keyasint,omitempty"`
 	// Latest is the time of the newest entry, in Unix seconds.
-	Latest int64
+	Latest int64 `cbor:"2,keyasint,omitempty"`
 	// Made is when the last event that was delivered late was made, and Gap is the moving average
 	// of the time between such events, in milliseconds.
-	Made, Gap int64
+	Made int64 `cbor:"3,keyasint,omitempty"`
+	Gap  int64 `cbor:"4,keyasint,omitempty"`
+	Tail tail  `cbor:"5,keyasint,omitzero"`
 }
 
 func (t *Trail) note(tx *db.Tx, id blockID, webhookID string) {
@@ -59,7 +60,7 @@ func (t *Trail) index(tx *db.Tx, webhookID string) {
 		if held && id.trimmedBy(expired) {
 			held = false
 			b := load(tx, id)
-			_ = b.entries(expired, never, func(e *Entry, _ grain) { held = held || e.WebhookID == webhookID }) // Damage is for a reader to report.
+			_ = b.entries(expired, never, func(e *Entry, _ marks) { held = held || e.WebhookID == webhookID }) // Damage is for a reader to report.
 		}
 		if held {
 			tx.Insert(webhookIndex(webhookID) + id.String())
@@ -75,6 +76,7 @@ func (t *Trail) Leave(tx *db.Tx, webhookID, taskID string) {
 	if tx.Now().Sub(time.Unix(t.Latest, 0)) >= retention-min(retention/100, time.Minute) {
 		return
 	}
+	t.Tail.end(tx)
 	t.index(tx, webhookID)
 	if taskID != "" {
 		tx.Insert(removedIndex(taskID) + webhookID)

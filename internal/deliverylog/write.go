@@ -15,16 +15,17 @@ const entryBytes = 48
 
 // Log is the delivery log.
 type Log struct {
-	db     *db.DB
-	recent *lru.Cache[string, *[kinds]recentBlocks]
+	db       *db.DB
+	webhooks Webhooks
+	recent   *lru.Cache[string, *[kinds]recentBlocks]
 
 	mu     sync.Mutex
 	opened [quarterSpan + 1]struct{ end, count int64 }
 }
 
 // New returns the log of a DB, and has the scheduler remove what has passed its retention.
-func New(database *db.DB, scheduler *jobs.Scheduler) *Log {
-	l := &Log{db: database, recent: limits.NewCache[string, *[kinds]recentBlocks](maxAgents)}
+func New(database *db.DB, scheduler *jobs.Scheduler, webhooks Webhooks) *Log {
+	l := &Log{db: database, webhooks: webhooks, recent: limits.NewCache[string, *[kinds]recentBlocks](maxAgents)}
 	scheduler.Handle(expiryJob, l.expire)
 	scheduler.OnRetired(removedKind, func(tx *db.Tx, name string) { tx.Remove(name) })
 	return l
@@ -34,6 +35,13 @@ func New(database *db.DB, scheduler *jobs.Scheduler) *Log {
 // [Trail.Leave]. Only attempts need one.
 func (l *Log) Add(tx *db.Tx, trail *Trail, entries ...Entry) {
 	var b openBlock
+	if trail != nil && len(entries) > 0 {
+		if len(entries) == 1 && trail.Tail.take(tx.Owner(), &entries[0]) {
+			trail.Latest = tx.Now().Unix()
+			return
+		}
+		l.recentOf(tx, Delivered).bytes += int64(trail.Tail.end(tx))
+	}
 	var listed string // the last event index that b was put in
 	for i := range entries {
 		e := &entries[i]
@@ -45,7 +53,11 @@ func (l *Log) Add(tx *db.Tx, trail *Trail, entries ...Entry) {
 			}
 		}
 		g := trail.grainOf(e)
-		b.append(e, g)
+		if len(entries) == 1 && !b.id.common() && e.suitsTail() {
+			trail.Tail.begin(&b.block, e)
+		} else {
+			b.append(e, marks{grain: g})
+		}
 		l.point(tx, &b.block, e.At)
 		if index := e.eventIndex(g); index != "" && index != listed {
 			listed = index
