@@ -11,8 +11,8 @@ import (
 // every agent has one. So a directory says in which short stretches each was appended to. It is a
 // private block of the partition's shared owner, and holds pointers in place of entries.
 //
-// A pointer is the agent, and then two bytes: the stretch's place in the directory's, and the block's span.
-const pointerBytes = db.PackedAgentBytes + 2
+// A pointer is the agent, the stretch's place in the directory's (2 bytes), and the block's span (1).
+const pointerBytes = db.PackedAgentBytes + 3
 
 // pointer says that an agent's common block has entries in a stretch.
 type pointer struct {
@@ -23,9 +23,8 @@ type pointer struct {
 }
 
 // pointerSpan is how exactly a directory tells times. A busy one has a short span and needs it most.
-func (b *block) pointerSpan() span {
-	return [spans]span{shortSpan, shortSpan, secondsSpan, minuteSpan, minuteSpan, minuteSpan, quarterSpan}[b.id.span()]
-}
+// It is never longer than a common block's, or the time would not say which block is meant.
+func (b *block) pointerSpan() span { return min(max(b.id.span(), secondsSpan)-1, minuteSpan) }
 
 // point has a directory lead to a common block's entry at a time, unless one does already.
 func (l *Log) point(tx *db.Tx, b *block, at int64) {
@@ -36,17 +35,17 @@ func (l *Log) point(tx *db.Tx, b *block, at int64) {
 		directory := l.blockFor(tx, b.id.kind(), at, pointerBytes)
 		s := directory.pointerSpan()
 		place := (at - directory.id.start()) / s.millis()
-		directory.data = binary.BigEndian.AppendUint16(db.AppendAgent(directory.data, b.owner), uint16(place)<<spanBits|uint16(b.id.span()))
+		directory.data = append(binary.BigEndian.AppendUint16(db.AppendAgent(directory.data, b.owner), uint16(place)), byte(b.id.span()))
 		directory.close(tx)
 		b.pointed = commonBlock(b.id.kind(), s, at)
 	})
 }
 
 func (b *block) pointer(packed []byte) pointer {
-	number, s := binary.BigEndian.Uint16(packed[db.PackedAgentBytes:]), b.pointerSpan()
-	at := b.id.start() + int64(number>>spanBits)*s.millis()
+	place, s := binary.BigEndian.Uint16(packed[db.PackedAgentBytes:]), b.pointerSpan()
+	at := b.id.start() + int64(place)*s.millis()
 	return pointer{
-		agent: db.UnpackAgent(packed), block: commonBlock(b.id.kind(), span(number&(1<<spanBits-1)), at),
+		agent: db.UnpackAgent(packed), block: commonBlock(b.id.kind(), span(packed[pointerBytes-1])%spans, at),
 		stretch: commonBlock(b.id.kind(), s, at),
 	}
 }

@@ -37,8 +37,13 @@ func (l *Log) expire(ctx context.Context, lease *jobs.Lease) error {
 		return id.trimmedBy(cutoff)
 	}
 	err := l.eachPage(ctx, lease.Owner, due, func(ids []blockID) error {
+		dropTails, err := l.dropTails(ctx, lease.Owner, ids)
+		if err != nil {
+			return err
+		}
 		return l.db.Update(ctx, lease.Owner, func(tx *db.Tx) error {
-			next = min(next, l.trim(tx, ids, func(_ string, at int64) bool { return at >= cutoff })+slack)
+			dropTails(tx)
+			next = min(next, trim(tx, ids, func(_ string, at int64) bool { return at >= cutoff })+slack)
 			return nil
 		})
 	})
@@ -94,7 +99,7 @@ func (l *Log) eachPage(ctx context.Context, owner string, due func(blockID) bool
 
 // trim leaves in blocks only the entries or pointers that stay, and returns the time of the oldest
 // of those, or never. A block that is left empty is deleted.
-func (l *Log) trim(tx *db.Tx, ids []blockID, stays func(agent string, at int64) bool) (oldest int64) {
+func trim(tx *db.Tx, ids []blockID, stays func(agent string, at int64) bool) (oldest int64) {
 	tx.AllowWhenFull()
 	records := make([]string, len(ids))
 	for i, id := range ids {
@@ -122,7 +127,6 @@ func (l *Log) trim(tx *db.Tx, ids []blockID, stays func(agent string, at int64) 
 			is.takeEntries(tx, &was, keeps)
 		}
 		if len(is.data) == 0 {
-			l.dropTails(tx, &was)
 			tx.Delete(id.record())
 			tx.Remove(ownerIndex + id.String())
 			if is.inSharedIndex() {

@@ -22,7 +22,7 @@ func (l *Log) Purge(ctx context.Context, agentID string) error {
 		}
 		for page := range slices.Chunk(directories, expiryPage) {
 			err := l.db.Update(ctx, db.Shared(agentID), func(tx *db.Tx) error {
-				l.trim(tx, page, others)
+				trim(tx, page, others)
 				jobs.Schedule(tx, expiryJob, "", tx.Now()) // It ends if no directory is left.
 				return nil
 			})
@@ -30,7 +30,7 @@ func (l *Log) Purge(ctx context.Context, agentID string) error {
 				return err
 			}
 		}
-		return l.db.Update(ctx, agentID, func(tx *db.Tx) error { l.trim(tx, ids, others); return nil })
+		return l.db.Update(ctx, agentID, func(tx *db.Tx) error { trim(tx, ids, others); return nil })
 	})
 	if err != nil {
 		return err

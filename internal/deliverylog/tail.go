@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"maps"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/a2apush/a2apush/internal/db"
+	"github.com/a2apush/a2apush/store"
 )
 
 const (
@@ -89,66 +91,97 @@ func (t *tail) end(tx *db.Tx) int {
 	return len(ended.Data)
 }
 
+// heldTail is a tail and the webhook that holds it.
+type heldTail struct {
+	tail
+	webhookID string
+}
+
+// tailsOf reads the tails of blocks. Each block that has had one has a key in the result.
+func (l *Log) tailsOf(ctx context.Context, blocks []block) (map[store.Key][]heldTail, error) {
+	var ids []string
+	tails := map[store.Key][]heldTail{}
+	for i := range blocks {
+		b := &blocks[i]
+		_ = b.continued(func(e *Entry) { ids, tails[b.key()] = append(ids, e.WebhookID), nil }) // Damage is for a reader to report.
+	}
+	if len(ids) == 0 {
+		return tails, nil
+	}
+	slices.Sort(ids)
+	trails, err := l.webhooks.ReadTrails(ctx, slices.Compact(ids))
+	for id, trail := range trails {
+		key := store.Key{Owner: db.AgentOf(id), Name: trail.Tail.Block.record()}
+		if held, asked := tails[key]; asked {
+			tails[key] = append(held, heldTail{trail.Tail, id})
+		}
+	}
+	return tails, err
+}
+
 // fetchWhole is fetch, with the tails that webhooks hold of the blocks.
 func (l *Log) fetchWhole(ctx context.Context, blocks []block) ([]block, error) {
 	blocks, err := l.fetch(ctx, blocks)
 	if err != nil {
 		return nil, err
 	}
-	var ids []string
-	var whole, open []block
+	tails, err := l.tailsOf(ctx, blocks)
+	if err != nil || len(tails) == 0 {
+		return blocks, err
+	}
+	// A tail may have moved to its block since that was read. One that is found in both places is no harm.
+	var whole, again []block
 	for _, b := range blocks {
-		before := len(ids)
-		if err := b.continued(func(e *Entry) { ids = append(ids, e.WebhookID) }); err != nil {
-			return nil, err
-		}
-		if len(ids) > before {
-			open = append(open, b)
+		if _, continued := tails[b.key()]; continued {
+			again = append(again, b)
 		} else {
 			whole = append(whole, b)
 		}
 	}
-	if len(open) == 0 {
-		return whole, nil
+	again, err = l.fetch(ctx, again)
+	for _, b := range again {
+		if len(b.data) > 0 { // It may have expired meanwhile.
+			for _, t := range tails[b.key()] {
+				b.data = slices.Concat(b.data, t.Data)
+			}
+			whole = append(whole, b)
+		}
 	}
-	slices.Sort(ids)
-	trails, err := l.webhooks.ReadTrails(ctx, slices.Compact(ids))
+	return whole, err
+}
+
+// dropTails returns a change that removes what webhooks hold of an owner's expired blocks. It looks
+// for them beforehand, or the change would be guarded on every busy webhook.
+func (l *Log) dropTails(ctx context.Context, owner string, ids []blockID) (func(*db.Tx), error) {
+	var blocks []block
+	for _, id := range ids {
+		if b := (block{id: id, owner: owner}); b.mayHaveTails() {
+			blocks = append(blocks, b)
+		}
+	}
+	blocks, err := l.fetch(ctx, blocks)
 	if err != nil {
 		return nil, err
 	}
-	// A tail may have moved to its block since that was read. One that is found in both places is no harm.
-	if open, err = l.fetch(ctx, open); err != nil {
-		return nil, err
-	}
-	tails := map[blockID][]string{}
-	for id, trail := range trails {
-		tails[trail.Tail.Block] = append(tails[trail.Tail.Block], id)
-	}
-	for i := range open {
-		b := &open[i]
-		for _, id := range tails[b.id] {
-			if db.AgentOf(id) == b.owner && len(b.data) > 0 {
-				b.data = slices.Concat(b.data, trails[id].Tail.Data)
-			}
+	tails, err := l.tailsOf(ctx, blocks)
+	return func(tx *db.Tx) {
+		for _, held := range slices.Concat(slices.Collect(maps.Values(tails))...) {
+			l.webhooks.ChangeTrail(tx, held.webhookID, func(t *Trail) {
+				if t.Tail.Block == held.Block {
+					t.Tail = tail{}
+				}
+			})
 		}
-	}
-	return append(whole, open...), nil
+	}, err
 }
 
-// dropTails removes what webhooks hold of a block that is being deleted.
-func (l *Log) dropTails(tx *db.Tx, b *block) {
-	_ = b.continued(func(e *Entry) { // What is damaged is dropped by its webhook's next attempt.
-		l.webhooks.ChangeTrail(tx, e.WebhookID, func(t *Trail) {
-			if t.Tail.Block == b.id {
-				t.Tail = tail{}
-			}
-		})
-	})
+func (b *block) mayHaveTails() bool {
+	return !b.id.common() && b.id.kind() == Delivered && !b.isDirectory()
 }
 
 // continued calls visit with each entry that a tail has followed.
 func (b *block) continued(visit func(*Entry)) error {
-	if b.id.common() || b.id.kind() != Delivered || b.isDirectory() {
+	if !b.mayHaveTails() {
 		return nil
 	}
 	return b.decode(func(_ int64, m marks) bool { return m.continued }, func(e *Entry, _ marks) { visit(e) })

@@ -117,3 +117,36 @@ func TestATailThatMovesDuringAPageIsOnItOnce(t *testing.T) {
 		assert.Equal(t, "entries, if the tail moves "+moment+" it is read", len(page), len(all))
 	}
 }
+
+func TestAWebhookThatIsRemovedAtTheEndOfTheRetentionLeavesItsTail(t *testing.T) {
+	t.Parallel()
+	site := dbtest.NewSite(t)
+	node := site.Node()
+	l := newLog(node.DB, node.Jobs)
+	h, all := busyInbox(t, l, 16)
+	site.Advance(site.Retention - 30*time.Second)
+	h.leave(t, l)
+	assert.Equal(t, "entries", len(assert.Must(l.List(t.Context(), Query{Limit: 100}))), len(all))
+}
+
+type unchanging struct {
+	Webhooks
+	t *testing.T
+}
+
+func (w unchanging) ChangeTrail(_ *db.Tx, id string, _ func(*Trail)) {
+	w.t.Errorf("%s was read in the transaction", id)
+}
+
+func TestExpiryLeavesAWebhookAloneThatHoldsNothingOfItsBlocks(t *testing.T) {
+	t.Parallel()
+	site := dbtest.NewSite(t)
+	node := site.Node()
+	l := newLog(node.DB, node.Jobs)
+	l.webhooks = unchanging{l.webhooks, t}
+	h, _ := busyInbox(t, l, 100)
+	h.add(t, l, h.delivery(l.db.Now()), h.delivery(l.db.Now())) // A batch ends the tail.
+	site.Advance(2 * site.Retention)
+	node.Run()
+	awaitEmpty(t, site)
+}

@@ -70,13 +70,13 @@ func (t *Trail) index(tx *db.Tx, webhookID string) {
 }
 
 // Leave keeps a webhook's entries within reach, by its id and its task's, when its record will not
-// hold the trail. It writes nothing for one that goes with its task at the end of their retention.
+// hold the trail. It indexes nothing for one that goes with its task at the end of their retention.
 func (t *Trail) Leave(tx *db.Tx, webhookID, taskID string) {
+	t.Tail.end(tx)
 	retention := tx.Options().Retention
 	if tx.Now().Sub(time.Unix(t.Latest, 0)) >= retention-min(retention/100, time.Minute) {
 		return
 	}
-	t.Tail.end(tx)
 	t.index(tx, webhookID)
 	if taskID != "" {
 		tx.Insert(removedIndex(taskID) + webhookID)

@@ -53,7 +53,8 @@ func (l *Log) Add(tx *db.Tx, trail *Trail, entries ...Entry) {
 			}
 		}
 		g := trail.grainOf(e)
-		if len(entries) == 1 && !b.id.common() && e.suitsTail() {
+		// Expiry would miss a tail that began after it has looked for those of the block.
+		if len(entries) == 1 && !b.id.common() && e.suitsTail() && b.id.end() > tx.Now().Add(-tx.Options().Retention).UnixMilli() {
 			trail.Tail.begin(&b.block, e)
 		} else {
 			b.append(e, marks{grain: g})
