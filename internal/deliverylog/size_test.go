@@ -95,7 +95,6 @@ func (l *Log) crowd(at int64) {
 
 func TestADeliveryTakesAbout64BytesAtAnyRate(t *testing.T) {
 	t.Parallel()
-	const most = 72
 	loads := []traffic{
 		{gap: time.Second, late: time.Minute}, {gap: time.Second, late: time.Hour, inbox: true},
 		{gap: time.Second, traced: true}, {gap: time.Hour, traced: true}, {gap: time.Second, traced: true, inbox: true},
@@ -111,6 +110,10 @@ func TestADeliveryTakesAbout64BytesAtAnyRate(t *testing.T) {
 	for _, load := range loads {
 		size := load.bytes(t)
 		t.Logf("%3d bytes a delivery: %s", size, load)
+		most := 72
+		if load == (traffic{gap: load.gap}) && load.gap <= time.Minute { // Plain tasks fill their blocks.
+			most = 64
+		}
 		if size > most {
 			t.Errorf("%s: a delivery takes more than %d bytes", load, most)
 		}
