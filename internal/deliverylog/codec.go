@@ -60,14 +60,13 @@ func (b *block) append(e *Entry, m marks) { b.encode(e, m, nil) }
 // encode appends an entry. t is the tail that it begins or is part of, or nil.
 func (b *block) encode(e *Entry, m marks, t *tail) {
 	text := func(text []byte) {
-		switch {
-		case t == nil:
-			b.text(text, bytes.Index(b.data, text))
-		case m.continued:
-			b.text(text, bytes.Index(b.data, text))
-			t.note(text, bytes.Index(b.data, text))
-		default:
+		if t != nil && !m.continued {
 			b.text(text, t.position(text))
+			return
+		}
+		position := b.text(text, bytes.Index(b.data, text))
+		if t != nil {
+			t.note(text, position)
 		}
 	}
 	flags, eventID := flagsOf(e, m), e.EventID
@@ -113,11 +112,14 @@ func (b *block) numbers(numbers ...uint64) {
 }
 
 // text writes a length, and then where the block has the bytes already or, for -1, the bytes.
-func (b *block) text(text []byte, earlier int) {
+// It returns where they are.
+func (b *block) text(text []byte, earlier int) int {
 	b.numbers(uint64(len(text)), uint64(earlier+1))
 	if earlier < 0 {
+		earlier = len(b.data)
 		b.data = append(b.data, text...)
 	}
+	return earlier
 }
 
 // packID writes an id as its two numbers, with its time counted from near, or as text if it has

@@ -18,6 +18,9 @@ const (
 	expiryPage         = 16
 )
 
+// keptSince is [Log.KeptSince] at a transaction's time, in Unix milliseconds.
+func keptSince(tx *db.Tx) int64 { return tx.Now().Add(-tx.Options().Retention).UnixMilli() }
+
 // trimmedBy reports whether expiry up to a time looks into the block. A short one goes whole once it
 // has ended, but a long one would then outlast the retention by days.
 func (b blockID) trimmedBy(cutoff int64) bool {

@@ -54,7 +54,7 @@ func (t *Trail) grainOf(e *Entry) grain {
 // index moves the trail's blocks to the webhook's index. It leaves out those from which retention
 // has taken the webhook's entries, since nothing would remove their index entries.
 func (t *Trail) index(tx *db.Tx, webhookID string) {
-	expired := tx.Now().Add(-tx.Options().Retention).UnixMilli()
+	expired := keptSince(tx)
 	for _, id := range t.Blocks {
 		held := id.end() > expired
 		if held && id.trimmedBy(expired) {

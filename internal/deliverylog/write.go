@@ -40,7 +40,9 @@ func (l *Log) Add(tx *db.Tx, trail *Trail, entries ...Entry) {
 			trail.Latest = tx.Now().Unix()
 			return
 		}
-		l.recentOf(tx, Delivered).bytes += int64(trail.Tail.end(tx))
+		if moved := trail.Tail.end(tx); moved > 0 {
+			l.recentOf(tx, Delivered).bytes += int64(moved)
+		}
 	}
 	var listed string // the last event index that b was put in
 	for i := range entries {
@@ -54,7 +56,7 @@ func (l *Log) Add(tx *db.Tx, trail *Trail, entries ...Entry) {
 		}
 		g := trail.grainOf(e)
 		// Expiry would miss a tail that began after it has looked for those of the block.
-		if len(entries) == 1 && !b.id.common() && e.suitsTail() && b.id.end() > tx.Now().Add(-tx.Options().Retention).UnixMilli() {
+		if len(entries) == 1 && !b.id.common() && e.suitsTail() && b.id.end() > keptSince(tx) {
 			trail.Tail.begin(&b.block, e)
 		} else {
 			b.append(e, marks{grain: g})
