@@ -135,7 +135,13 @@ func (s *Store) latest(at address) (cell, error) {
 	if ok {
 		return content, nil
 	}
-	return readCell(s.db, at)
+	content, err := readCell(s.db, at)
+	if err == nil { // A record that commits are only guarded on has no other way back into the cache.
+		s.mu.Lock()
+		s.recent.put(at, content)
+		s.mu.Unlock()
+	}
+	return content, err
 }
 
 func (s *Store) stage(writes []store.Write) error {
