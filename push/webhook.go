@@ -121,10 +121,10 @@ func Get(tx *db.Tx, id string) *Webhook {
 	return webhooks.Get(tx, id)
 }
 
-// Copy implements [db.Recurring]. An event's body and run, and the bytes of the trail's tail, are never changed, only replaced.
+// Copy implements [db.Recurring]. An event's body and run, and the trail's slices, are never changed, only replaced.
 func (w *Webhook) Copy() db.Recurring {
 	other := *w
-	other.Queue.Front, other.Queue.Back, other.Trail.Blocks = slices.Clone(w.Queue.Front), slices.Clone(w.Queue.Back), slices.Clone(w.Trail.Blocks)
+	other.Queue.Front, other.Queue.Back = slices.Clone(w.Queue.Front), slices.Clone(w.Queue.Back)
 	return &other
 }
 

@@ -90,6 +90,14 @@ func parseBlock(id blockID, owner string, value []byte) block {
 // load returns a block whose data is the cache's, and so must be copied before it grows.
 func load(tx *db.Tx, id blockID) block { return parseBlock(id, tx.Owner(), tx.Get(id.record())) }
 
+func prefetch(tx *db.Tx, ids []blockID) {
+	records := make([]string, len(ids))
+	for i, id := range ids {
+		records[i] = id.record()
+	}
+	tx.Prefetch(records...)
+}
+
 func (b *block) store(tx *db.Tx) {
 	value := b.data
 	if b.id.common() {

@@ -10,7 +10,8 @@
 //	index.go      the indexes that list blocks
 //	directory.go  what lists common blocks by time
 //	trail.go      what lists blocks by webhook
-//	tail.go       a block's end that a busy webhook holds
+//	tail.go       a block's end that a webhook holds
+//	holders.go    finding a block's tails
 //	place.go      which block an entry goes to
 //	codec.go      the bytes of an entry
 //	body.go       the bytes of its body

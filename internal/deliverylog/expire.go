@@ -40,15 +40,9 @@ func (l *Log) expire(ctx context.Context, lease *jobs.Lease) error {
 		return id.trimmedBy(cutoff)
 	}
 	err := l.eachPage(ctx, lease.Owner, due, func(ids []blockID) error {
-		dropTails, err := l.dropTails(ctx, lease.Owner, ids)
-		if err != nil {
-			return err
-		}
-		return l.db.Update(ctx, lease.Owner, func(tx *db.Tx) error {
-			dropTails(tx)
-			next = min(next, trim(tx, ids, func(_ string, at int64) bool { return at >= cutoff })+slack)
-			return nil
-		})
+		oldest, err := l.expireBlocks(ctx, lease.Owner, ids, cutoff)
+		next = min(next, oldest+slack)
+		return err
 	})
 	if err != nil || next == never {
 		return err
@@ -59,6 +53,21 @@ func (l *Log) expire(ctx context.Context, lease *jobs.Lease) error {
 		lease.Postpone(tx, tx.Now().Add(min(max(wait, min(retention/10, time.Minute)), expireAtLeastEvery)))
 		return nil
 	})
+}
+
+// expireBlocks takes what is from before a time out of an owner's blocks, and returns the time of the oldest that stays.
+func (l *Log) expireBlocks(ctx context.Context, owner string, ids []blockID, cutoff int64) (oldest int64, err error) {
+	endTails, err := l.endTails(ctx, owner, ids)
+	if err != nil {
+		return never, err
+	}
+	err = l.db.Update(ctx, owner, func(tx *db.Tx) error {
+		prefetch(tx, ids)
+		endTails(tx)
+		oldest = trim(tx, ids, func(_ string, at int64) bool { return at >= cutoff })
+		return nil
+	})
+	return oldest, err
 }
 
 // eachPage calls visit with an owner's blocks, from the oldest of each kind and span up to the first that is not due.
@@ -101,14 +110,10 @@ func (l *Log) eachPage(ctx context.Context, owner string, due func(blockID) bool
 }
 
 // trim leaves in blocks only the entries or pointers that stay, and returns the time of the oldest
-// of those, or never. A block that is left empty is deleted.
+// of those, or never. A block that is left empty is deleted. No webhook may hold a tail of one.
 func trim(tx *db.Tx, ids []blockID, stays func(agent string, at int64) bool) (oldest int64) {
 	tx.AllowWhenFull()
-	records := make([]string, len(ids))
-	for i, id := range ids {
-		records[i] = id.record()
-	}
-	tx.Prefetch(records...)
+	prefetch(tx, ids)
 	oldest = never
 	keeps := func(agent string, at int64) bool {
 		if stays(agent, at) {
@@ -148,7 +153,7 @@ func (b *block) takeEntries(tx *db.Tx, from *block, stays func(agent string, at 
 	_ = from.entries(0, never, func(e *Entry, m marks) { // What is damaged has to go as well.
 		kept := stays(b.owner, e.At)
 		if kept {
-			b.append(e, m)
+			b.append(e, marks{grain: m.grain})
 		}
 		for _, index := range [...]string{webhookIndex(e.WebhookID), e.eventIndex(m.grain)} {
 			needed[index] = needed[index] || kept

@@ -95,7 +95,12 @@ func TestQuietAgentsEntriesAreFoundUntilTheyExpireAndThenLeaveTheStore(t *testin
 		expectFound(t, other, random, hooks, all, 4)
 	}
 
+	if bytesInTails(t, site) == 0 {
+		t.Error("no webhook holds a tail")
+	}
 	gone := hooks[0].agent
+	hooks[0].leave(t, l)
+	hooks[1].leave(t, l)
 	assert.NoError(t, l.Purge(t.Context(), gone))
 	assert.NoError(t, site.Store.Dump(t.Context(), func(w store.Write) error {
 		logged := strings.HasPrefix(w.Key.Name, "dlog:") && !strings.HasPrefix(w.Key.Name, "dlog:t") // Those go when the agent is dropped.

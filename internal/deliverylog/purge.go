@@ -11,7 +11,7 @@ import (
 )
 
 // Purge removes an agent's log, so that dropping the agent leaves nothing in the shared indexes
-// and directories.
+// and directories. Its webhooks must have been removed.
 func (l *Log) Purge(ctx context.Context, agentID string) error {
 	others := func(agent string, _ int64) bool { return agent != agentID }
 	err := l.eachPage(ctx, agentID, func(blockID) bool { return true }, func(ids []blockID) error {

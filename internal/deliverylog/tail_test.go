@@ -3,6 +3,7 @@ package deliverylog
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -40,6 +41,10 @@ func TestWhatBusyWebhooksHoldIsFoundLikeTheRestAndExpiresWithIt(t *testing.T) {
 			}
 			all = append(all, &e)
 		}
+		// By chance every tail may just have ended. One delivery begins the next, and a second fills it.
+		for now, last := l.db.Now(), hooks[len(hooks)-1]; len(last.trail.Tail.Data) == 0 && len(all) < (round+1)*402; {
+			all = append(all, last.notifyAt(t, l, now))
+		}
 		if bytesInTails(t, site) == 0 {
 			t.Fatal("no webhook holds a tail")
 		}
@@ -59,31 +64,44 @@ func busyInbox(t *testing.T, l *Log, count int) (h *hook, all []*Entry) {
 	start := time.UnixMilli(shortSpan.endAfter(l.db.Now().UnixMilli()))
 	h = newHook(dbtest.Owner, start)
 	for range count {
-		e := h.delivery(start)
-		h.notify(&e)
-		h.add(t, l, e)
-		all = append(all, &e)
+		all = append(all, h.notifyAt(t, l, start))
 	}
 	return h, all
 }
 
-func TestMostDeliveriesOfABusyWebhookWriteNoBlock(t *testing.T) {
+// notifyAt logs a notification of an inbox.
+func (h *hook) notifyAt(t *testing.T, l *Log, at time.Time) *Entry {
+	e := h.delivery(at)
+	h.notify(&e)
+	h.add(t, l, e)
+	return &e
+}
+
+func TestMostDeliveriesOfAnInboxWriteNoBlock(t *testing.T) {
 	t.Parallel()
-	node, blocks := dbtest.NewSite(t).Node(), 0
-	node.Intercept.Store(new(func(batch []store.Commit, apply func() []error) []error {
-		for _, commit := range batch {
-			for _, w := range commit.Writes {
-				if w.Op == store.OpPut && w.Key.Name == blockAt(w.Key.Name[len("dlog:"):]).record() {
-					blocks++
+	for _, gap := range []time.Duration{0, time.Second, time.Hour} {
+		site := dbtest.NewSite(t)
+		site.Retention = 30 * day
+		node, blocks := site.Node(), 0
+		node.Intercept.Store(new(func(batch []store.Commit, apply func() []error) []error {
+			for _, commit := range batch {
+				for _, w := range commit.Writes {
+					if w.Op == store.OpPut && w.Key == (store.Key{Owner: dbtest.Owner, Name: blockAt(w.Key.Name[len("dlog:"):]).record()}) {
+						blocks++
+					}
 				}
 			}
+			return apply()
+		}))
+		const deliveries = 500
+		l, start := newLog(node.DB, node.Jobs), node.DB.Now()
+		h := newHook(dbtest.Owner, start)
+		for i := range deliveries {
+			h.notifyAt(t, l, start.Add(time.Duration(i)*gap))
 		}
-		return apply()
-	}))
-	const deliveries = 500
-	busyInbox(t, newLog(node.DB, node.Jobs), deliveries)
-	if blocks == 0 || blocks > deliveries/5 {
-		t.Errorf("%d deliveries wrote a block %d times", deliveries, blocks)
+		if blocks == 0 || blocks > deliveries/5 {
+			t.Errorf("%d deliveries, %v apart, wrote a block %d times", deliveries, gap, blocks)
+		}
 	}
 }
 
@@ -149,4 +167,73 @@ func TestExpiryLeavesAWebhookAloneThatHoldsNothingOfItsBlocks(t *testing.T) {
 	site.Advance(2 * site.Retention)
 	node.Run()
 	awaitEmpty(t, site)
+}
+
+// halfExpired is a common block whose first entry has expired, and whose others have not.
+type halfExpired struct {
+	*Log
+	t     *testing.T
+	id    blockID
+	inbox *hook
+	// kept has the entries that stay, newest first.
+	kept []*Entry
+}
+
+func newHalfExpired(t *testing.T) *halfExpired {
+	site := dbtest.NewSite(t)
+	site.Retention = 30 * day
+	node := site.Node()
+	start := time.UnixMilli(longSpan.endAfter(node.DB.Now().UnixMilli()))
+	site.Advance(start.Sub(node.DB.Now()) + 31*day)
+	b := &halfExpired{Log: newLog(node.DB, node.Jobs), t: t, id: commonBlock(Delivered, longSpan, start.UnixMilli()), inbox: newHook(dbtest.Owner, start)}
+	task := newHook(dbtest.Owner, start)
+	task.add(t, b.Log, task.delivery(start))
+	return b
+}
+
+func (b *halfExpired) notify(count int) {
+	for range count {
+		b.kept = slices.Insert(b.kept, 0, b.inbox.notifyAt(b.t, b.Log, b.db.Now().Add(time.Duration(len(b.kept)-9)*day)))
+	}
+	if held := b.inbox.trail.Tail; held.Block != b.id || len(held.Data) == 0 {
+		b.t.Fatal("the webhook holds no tail of the block")
+	}
+}
+
+func (b *halfExpired) trim() {
+	oldest := assert.Must(b.expireBlocks(b.t.Context(), dbtest.Owner, []blockID{b.id}, b.KeptSince().UnixMilli()))
+	assert.Equal(b.t, "the oldest entry that stays", oldest, b.kept[len(b.kept)-1].At)
+}
+
+// onceRead runs something after the next reading of trails.
+func (b *halfExpired) onceRead(then func()) {
+	plain := b.webhooks
+	b.webhooks = interrupted{plain, func() {}, func() { b.webhooks = plain; then() }}
+}
+
+func (b *halfExpired) expectKept() {
+	b.t.Helper()
+	assert.Equal(b.t, "the page", assert.Must(b.List(b.t.Context(), Query{Limit: 100})), b.kept)
+}
+
+func TestATailIsOnAPageDuringWhichExpiryRewritesItsBlock(t *testing.T) {
+	t.Parallel()
+	b := newHalfExpired(t)
+	b.notify(4)
+	b.onceRead(b.trim)
+	b.expectKept()
+	b.notify(3)
+	b.expectKept()
+}
+
+func TestATailThatBeginsWhileExpiryLooksForTailsIsKept(t *testing.T) {
+	t.Parallel()
+	b := newHalfExpired(t)
+	b.notify(2)
+	b.inbox.leave(t, b.Log)
+	b.inbox = newHook(dbtest.Owner, b.db.Now())
+	b.onceRead(func() { b.notify(3) })
+	b.trim()
+	assert.Equal(t, "entries", len(b.kept), 5)
+	b.expectKept()
 }

@@ -13,7 +13,7 @@ import (
 const trailBlocks = 8
 
 // Trail is the part of a webhook's index of blocks that lives in its own record, which is written
-// anyway. So a short task's webhook costs no index entries.
+// anyway. So a short task's webhook costs no index entries. Its slices are replaced, never changed.
 type Trail struct {
 	Blocks []blockID `cbor:"1,keyasint,omitempty"`
 	// Latest is the time of the newest entry, in Unix seconds.
@@ -33,7 +33,7 @@ func (t *Trail) note(tx *db.Tx, id blockID, webhookID string) {
 	if len(t.Blocks) == trailBlocks {
 		t.index(tx, webhookID)
 	}
-	t.Blocks = append(t.Blocks, id)
+	t.Blocks = append(slices.Clip(t.Blocks), id)
 }
 
 // grainOf returns an entry's grain, which for a late delivery takes in 8 to 256 of the webhook's events.

@@ -36,7 +36,7 @@ func New(database *db.DB, scheduler *jobs.Scheduler, webhooks Webhooks) *Log {
 func (l *Log) Add(tx *db.Tx, trail *Trail, entries ...Entry) {
 	var b openBlock
 	if trail != nil && len(entries) > 0 {
-		if len(entries) == 1 && trail.Tail.take(tx.Owner(), &entries[0]) {
+		if len(entries) == 1 && l.addToTail(tx, &trail.Tail, &entries[0]) {
 			trail.Latest = tx.Now().Unix()
 			return
 		}
@@ -55,13 +55,12 @@ func (l *Log) Add(tx *db.Tx, trail *Trail, entries ...Entry) {
 			}
 		}
 		g := trail.grainOf(e)
-		// Expiry would miss a tail that began after it has looked for those of the block.
-		if len(entries) == 1 && !b.id.common() && e.suitsTail() && b.id.end() > keptSince(tx) {
-			trail.Tail.begin(&b.block, e)
+		if len(entries) == 1 && e.suitsTail() {
+			l.beginTail(tx, &trail.Tail, &b.block, e)
 		} else {
 			b.append(e, marks{grain: g})
+			l.point(tx, &b.block, e.At)
 		}
-		l.point(tx, &b.block, e.At)
 		if index := e.eventIndex(g); index != "" && index != listed {
 			listed = index
 			tx.Insert(index + b.id.String())

@@ -1,0 +1,114 @@
+package deliverylog
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/a2apush/a2apush/internal/db"
+	"github.com/a2apush/a2apush/store"
+)
+
+// Webhooks is the way to the trails in webhooks' records. Both leave out a webhook that is gone.
+type Webhooks interface {
+	ReadTrails(ctx context.Context, ids []string) (map[string]Trail, error)
+	ChangeTrail(tx *db.Tx, id string, change func(*Trail))
+}
+
+// holders returns the webhooks that may hold a tail of the block.
+func (b *block) holders() (ids []string) {
+	if b.mayHaveTails() {
+		continued := func(_ int64, m marks) bool { return m.continued }
+		_ = b.decode(continued, func(e *Entry, _ marks) { ids = append(ids, e.WebhookID) }) // Damage is for a reader to report.
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+func (b *block) mayHaveTails() bool { return b.id.kind() == Delivered && !b.isDirectory() }
+
+// tailsOf reads the tails of blocks, by webhook. Each block that has had one has a key in the result.
+func (l *Log) tailsOf(ctx context.Context, blocks []block) (map[store.Key]map[string]tail, error) {
+	var ids []string
+	tails := map[store.Key]map[string]tail{}
+	for i := range blocks {
+		if holders := blocks[i].holders(); len(holders) > 0 {
+			ids, tails[blocks[i].key()] = append(ids, holders...), map[string]tail{}
+		}
+	}
+	if len(ids) == 0 {
+		return tails, nil
+	}
+	slices.Sort(ids)
+	trails, err := l.webhooks.ReadTrails(ctx, slices.Compact(ids))
+	for id, trail := range trails {
+		if held, asked := tails[store.Key{Owner: db.AgentOf(id), Name: trail.Tail.Block.record()}]; asked {
+			held[id] = trail.Tail
+		}
+	}
+	return tails, err
+}
+
+// fetchWhole is fetch, with the tails that webhooks hold of the blocks.
+func (l *Log) fetchWhole(ctx context.Context, blocks []block) ([]block, error) {
+	blocks, err := l.fetch(ctx, blocks)
+	if err != nil {
+		return nil, err
+	}
+	tails, err := l.tailsOf(ctx, blocks)
+	if err != nil || len(tails) == 0 {
+		return blocks, err
+	}
+	// A tail may have moved to its block since that was read. One that is found in both places is no harm.
+	var whole, again []block
+	for _, b := range blocks {
+		if _, continued := tails[b.key()]; continued {
+			again = append(again, b)
+		} else {
+			whole = append(whole, b)
+		}
+	}
+	again, err = l.fetch(ctx, again)
+	for _, b := range again {
+		joined := b
+		for _, t := range tails[b.key()] {
+			if t.fits(&b) { // Otherwise expiry has moved it meanwhile.
+				joined.data = slices.Concat(joined.data, t.Data)
+			}
+		}
+		whole = append(whole, joined)
+	}
+	return whole, err
+}
+
+// endTails returns a change that moves to an owner's blocks what webhooks hold of them. It looks
+// for those beforehand, or the change would be guarded on every busy webhook.
+func (l *Log) endTails(ctx context.Context, owner string, ids []blockID) (func(*db.Tx), error) {
+	var blocks []block
+	for _, id := range ids {
+		if b := (block{id: id, owner: owner}); b.mayHaveTails() {
+			blocks = append(blocks, b)
+		}
+	}
+	blocks, err := l.fetch(ctx, blocks)
+	if err != nil {
+		return nil, err
+	}
+	tails, err := l.tailsOf(ctx, blocks)
+	return func(tx *db.Tx) {
+		for _, seen := range blocks {
+			holders := slices.Collect(maps.Keys(tails[seen.key()]))
+			if b := load(tx, seen.id); !bytes.Equal(b.data, seen.data) { // A tail may have begun since.
+				holders = b.holders()
+			}
+			for _, id := range holders {
+				l.webhooks.ChangeTrail(tx, id, func(t *Trail) {
+					if t.Tail.Block == seen.id {
+						t.Tail.end(tx)
+					}
+				})
+			}
+		}
+	}, err
+}
