@@ -11,7 +11,7 @@ import (
 // a task that is no longer stored. It does not need the webhook, which may have been removed.
 func (p *Pusher) Body(ctx context.Context, letter *DeadLetter) ([]byte, error) {
 	if len(letter.Event.Body) > 0 {
-		return letter.Event.Body, nil
+		return letter.Event.content().BodyOf(letter.Event.ID), nil
 	}
 	for _, profile := range p.profiles {
 		if profile.Render == nil {

@@ -124,7 +124,7 @@ func (p *Pusher) deliver(ctx context.Context, lease *jobs.Lease, b *batch) outco
 // attempt renders, signs, sends and judges one event. It reports whether the event was delivered,
 // and otherwise says why not in done.
 func (p *Pusher) attempt(ctx context.Context, to *recipient, event Event, number int, done *outcome) bool {
-	w, body := &done.batch.webhook, event.Body
+	w, body := &done.batch.webhook, event.content().BodyOf(event.ID)
 	var err error
 	if len(body) == 0 {
 		work := p.options.Limiter.BeginPush(ctx, to.agentID)

@@ -18,8 +18,7 @@ type Event struct {
 
 	// ID comes from [NewEventID]; left empty, it is made when the event is queued.
 	ID string
-	// Body is what to send. If it is empty, the profile renders Ref. With an inbox's body, Ref is the
-	// cursor in it, which lets the delivery log keep one text for them all.
+	// Body is what to send. If it is empty, the profile renders Ref.
 	Body []byte
 	Ref  uint64
 	// MergeKey, if set, lets the event take the place of the last one waiting, provided
@@ -45,13 +44,15 @@ type Event struct {
 	Run *delivery.Run
 	// Trace is where the event's attempts belong. Left empty, it is that of the transaction that queues it.
 	Trace tracing.Trace
+	// Template marks a Body with stand-ins, whose cursor is Ref; see [delivery.Fill].
+	Template bool
 }
 
 // The first byte of a stored event says how many fields it has. Format 1 wrote eight.
 const (
 	cborArray   = 0x80
 	cborNull    = 0xf6
-	eventFields = 12
+	eventFields = 13
 )
 
 var eventDecoding, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid}.DecMode() // These options are valid.

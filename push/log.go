@@ -32,7 +32,7 @@ func (o *outcome) entries() []deliverylog.Entry {
 }
 
 func (e *Event) content() deliverylog.Content {
-	content := deliverylog.Content{Body: e.Body, Ref: e.Ref, Legacy: e.Legacy, Trace: e.Trace}
+	content := deliverylog.Content{Body: e.Body, Template: e.Template, Ref: e.Ref, Legacy: e.Legacy, Trace: e.Trace}
 	if e.Run != nil && e.Run.Through != 0 {
 		content.Through, content.Lane = e.Run.Through, e.Run.Lane
 	}
@@ -41,7 +41,7 @@ func (e *Event) content() deliverylog.Content {
 
 // eventOf returns the event that an entry is about, ready to be sent again.
 func eventOf(e *deliverylog.Entry) Event {
-	event := Event{ID: e.EventID, Body: e.Body, Ref: e.Ref, Legacy: e.Legacy, Sequence: e.Sequence, Steady: true, Trace: e.Trace}
+	event := Event{ID: e.EventID, Body: e.Body, Template: e.Template, Ref: e.Ref, Legacy: e.Legacy, Sequence: e.Sequence, Steady: true, Trace: e.Trace}
 	if e.Through != 0 {
 		event.Run = &delivery.Run{Through: e.Through, Lane: e.Lane}
 	}

@@ -19,7 +19,7 @@ const (
 	// isUsual is set for a first attempt that was answered 200.
 	isUsual
 	hasBody
-	hasStandIns
+	isTemplate
 	hasTrace
 	hasGrain
 	hasRun
@@ -47,7 +47,7 @@ func flagsOf(e *Entry, m marks) (flags uint64) {
 	set(namesWebhook, e.namesWebhook())
 	set(isUsual, e.Attempt == 1 && e.Status == http.StatusOK)
 	set(hasBody, len(e.Body) > 0)
-	set(hasStandIns, len(e.Body) > 0 && !bytes.ContainsAny(e.Body, standIns))
+	set(isTemplate, e.Template)
 	set(hasTrace, e.Trace != "")
 	set(hasGrain, m.grain != 0)
 	set(isContinued, m.continued)
@@ -82,10 +82,7 @@ func (b *block) encode(e *Entry, m marks, t *tail) {
 		eventID = eventID[:len(eventID)-db.IDTailLength]
 	}
 	b.data, _ = b.packID(b.data, eventID, eventKind, e.At)
-	if flags&hasStandIns != 0 {
-		var scratch [usualBodyBytes]byte
-		text(withStandIns(scratch[:], e, b.owner))
-	} else if flags&hasBody != 0 {
+	if flags&hasBody != 0 {
 		text(e.Body)
 	}
 	if flags&hasTrace != 0 {
@@ -153,7 +150,7 @@ func (b *block) decode(wanted func(at int64, m marks) bool, visit func(*Entry, m
 		var trace, lane, reason, detail, answer []byte
 		m := marks{continued: flags&isContinued != 0}
 		if flags&hasBody != 0 {
-			e.Body = d.text()
+			e.Body, e.Template = d.text(), flags&isTemplate != 0
 		}
 		if flags&hasTrace != 0 {
 			trace = d.text()
@@ -180,9 +177,6 @@ func (b *block) decode(wanted func(at int64, m marks) bool, visit func(*Entry, m
 		e.WebhookID, e.TaskID, e.EventID = webhook.spell(webhookKind, b.owner), task.spell(taskKind, b.owner), event.spell(eventKind, b.owner)
 		if flags&namesWebhook != 0 {
 			e.EventID += tailOf(e.WebhookID)
-		}
-		if flags&hasStandIns != 0 {
-			e.Body = withoutStandIns(&e, b.owner)
 		}
 		e.Trace, e.Lane = tracing.Unpack(trace), string(lane)
 		e.Reason, e.Detail, e.Answer = delivery.Reason(reason), string(detail), string(answer)

@@ -14,7 +14,6 @@
 //	holders.go    finding a block's tails
 //	place.go      which block an entry goes to
 //	codec.go      the bytes of an entry
-//	body.go       the bytes of its body
 //	write.go      appending, in the transaction that settles a batch
 //	read.go       pages, merged from the blocks that overlap in time
 //	expire.go     retention
@@ -69,7 +68,9 @@ type Entry struct {
 // Content is what it takes to send an event's bytes again: the bytes, or their place in a task's log.
 type Content struct {
 	Body []byte
-	// Ref is the place. With an inbox's body it is the cursor in it.
+	// Template is set if Body has stand-ins; see [delivery.Fill].
+	Template bool
+	// Ref is the place, or a template's cursor.
 	Ref    uint64
 	Legacy bool
 	// Through and Lane are set if events have merged; see [delivery.Run].
@@ -77,6 +78,14 @@ type Content struct {
 	Lane    string
 	// Trace puts a replay in the trace of the first delivery.
 	Trace tracing.Trace
+}
+
+// BodyOf returns the bytes of the event with this content, or none if they are in a task's log.
+func (c Content) BodyOf(eventID string) []byte {
+	if c.Template {
+		return delivery.Fill(c.Body, eventID, c.Ref)
+	}
+	return c.Body
 }
 
 // compare orders entries from the oldest.

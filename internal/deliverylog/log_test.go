@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/a2apush/a2apush/internal/db"
+	"github.com/a2apush/a2apush/internal/delivery"
 	"github.com/a2apush/a2apush/internal/jobs"
 	"github.com/a2apush/a2apush/internal/tracing"
 	"github.com/a2apush/a2apush/store"
@@ -103,7 +104,7 @@ func oddEntry(random *rand.Rand, h *hook, now time.Time) Entry {
 		e.EventID = db.NewID(eventKind, h.agent, now.Add(-time.Duration(random.Int64N(1<<random.IntN(36)))*time.Millisecond)) + tailOf(h.id) // It may have waited long.
 	case 6:
 		h.notify(&e)
-		e.Ref /= uint64(1 + 9*random.IntN(2)) // Its digits are then only the start of the cursor's.
+		e.Legacy = random.IntN(2) == 0
 	case 7:
 		e.Trace, e.Attempt = newTrace(random)+tracing.Trace([]string{"", " a=b,c=d e"}[random.IntN(2)]), 2
 	}
@@ -114,13 +115,13 @@ func newTrace(random *rand.Rand) tracing.Trace {
 	return tracing.Trace(fmt.Sprintf("00-%016x%016x-%016x-01", random.Uint64(), random.Uint64(), random.Uint64()))
 }
 
-const watchBody = `{"statusUpdate":{"taskId":%q,"contextId":"0198c0de-5b1e-7c3a-9f42-6d8e1a2b3c4d","status":{"state":"TASK_STATE_WORKING",` +
-	`"timestamp":%q},"metadata":{"cursor":%d,"digitId":%q,"eventId":%q}}}`
+const watchTemplate = `{"statusUpdate":{"taskId":%q,"contextId":"0198c0de-5b1e-7c3a-9f42-6d8e1a2b3c4d","status":{"state":"TASK_STATE_WORKING",` +
+	`"timestamp":"%c"},"metadata":{"cursor":%c,"digitId":"%c","eventId":"%c"}}}`
 
 // notify makes a delivery that of an inbox's notification.
 func (h *hook) notify(e *Entry) {
-	made := time.UnixMilli(madeAt(e.EventID)).UTC().Format("2006-01-02T15:04:05.000Z")
-	e.Content = Content{Body: fmt.Appendf(nil, watchBody, h.task, made, e.Sequence, h.agent, e.EventID), Ref: e.Sequence}
+	body := fmt.Appendf(nil, watchTemplate, h.task, delivery.TimeStandIn, delivery.CursorStandIn, delivery.AgentStandIn, delivery.EventStandIn)
+	e.Content = Content{Body: body, Template: true, Ref: e.Sequence}
 }
 
 // expectFound checks that every filter, and every event's id, leads to exactly the given entries.

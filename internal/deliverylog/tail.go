@@ -15,6 +15,8 @@ const (
 	tailBytes = 224
 	// A task's webhook has a tail only from this event on, so that a page need not read those of short tasks.
 	firstInTail = 8
+	// largestInTail is the longest body that a tail takes.
+	largestInTail = 512
 )
 
 // tail is the end of a block that a webhook holds in its own record, which is written anyway. So
@@ -31,9 +33,9 @@ type tail struct {
 }
 
 // suitsTail reports whether an entry is a small delivery that needs no index, of a webhook that is
-// likely to have more. One with a body is an inbox's.
+// likely to have more. One with a template is an inbox's.
 func (e *Entry) suitsTail() bool {
-	return (e.Sequence >= firstInTail || len(e.Body) > 0) && len(e.Body) <= usualBodyBytes && e.eventIndex(0) == "" && !e.late()
+	return (e.Sequence >= firstInTail || e.Template) && len(e.Body) <= largestInTail && e.eventIndex(0) == "" && !e.late()
 }
 
 const hashBytes = 8

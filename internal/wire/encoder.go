@@ -147,11 +147,15 @@ func (e *encoder) timestamp(t time.Time) {
 		e.fail("a timestamp is outside the years 1 to 9999")
 		return
 	}
+	e.buf = append(AppendTime(append(e.buf, '"'), t), '"')
+}
+
+// AppendTime appends the text of a timestamp: in UTC, with milliseconds.
+func AppendTime(dst []byte, t time.Time) []byte {
 	// The time package has a fast path for RFC3339, but for no layout with milliseconds.
-	e.raw(`"`)
-	e.buf = t.UTC().AppendFormat(e.buf, time.RFC3339)
+	dst = t.UTC().AppendFormat(dst, time.RFC3339)
 	ms := t.Nanosecond() / int(time.Millisecond)
-	e.buf = append(e.buf[:len(e.buf)-len("Z")], '.', byte('0'+ms/100), byte('0'+ms/10%10), byte('0'+ms%10), 'Z', '"')
+	return append(dst[:len(dst)-len("Z")], '.', byte('0'+ms/100), byte('0'+ms/10%10), byte('0'+ms%10), 'Z')
 }
 
 func (e *encoder) metadata(m map[string]any) {

@@ -119,7 +119,8 @@ func (s *Service) pushesOf(ctx context.Context, task *tasklog.Task) (pushes map[
 		byEvent[e.EventID] = append(byEvent[e.EventID], deliveryView(e))
 	}
 	for _, e := range firsts[max(len(firsts)-timelineOthers, 0):] {
-		others = append(others, TaskEvent{Kind: "push", At: db.TimeOf(e.At), Summary: subjectOf(e.Body), JSON: e.Body, Pushes: byEvent[e.EventID]})
+		body := e.BodyOf(e.EventID)
+		others = append(others, TaskEvent{Kind: "push", At: db.TimeOf(e.At), Summary: subjectOf(body), JSON: body, Pushes: byEvent[e.EventID]})
 	}
 	return pushes, others, err
 }

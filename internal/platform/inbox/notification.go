@@ -2,11 +2,14 @@ package inbox
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	sdk "github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2apush/a2apush/internal/db"
+	"github.com/a2apush/a2apush/internal/delivery"
 	"github.com/a2apush/a2apush/internal/wire"
 	"github.com/a2apush/a2apush/push"
 )
@@ -30,25 +33,48 @@ func (in *Inbox) notify(tx *db.Tx, h *head, final bool) {
 	if w == nil {
 		return
 	}
-	event := push.Event{ID: push.NewEventID(tx, w.ID), Ref: h.Cursor, MergeKey: mergeKey, Legacy: w.Legacy, Final: final}
-	if w.TaskID == "" {
-		event.Body = fmt.Appendf(nil, `{"type":"digit.changes","eventId":"%s","digitId":"%s","cursor":%d}`, event.ID, tx.Owner(), h.Cursor)
-		in.Pusher.Enqueue(tx, w.ID, event)
-		return
+	event := push.Event{Template: true, Body: changesTemplate, Ref: h.Cursor, MergeKey: mergeKey, Legacy: w.Legacy, Final: final}
+	if w.TaskID != "" {
+		event.Body = watchTemplate(watchForm{w.Legacy, final}, w.TaskID, h.Slot.ContextID)
+		if final {
+			event.MergeKey = ""
+		}
 	}
-
-	update := Update(sdk.TaskInfo{TaskID: sdk.TaskID(w.TaskID), ContextID: h.Slot.ContextID}, h.Cursor, tx.Now())
-	update.Metadata["eventId"] = event.ID
-	if final {
-		update.Status.State, event.MergeKey = sdk.TaskStateCanceled, ""
-	}
-	const usualSize = 384
-	var err error
-	if body := make([]byte, 0, usualSize); w.Legacy {
-		event.Body, err = wire.V03.AppendEvent(body, &sdk.Task{ID: update.TaskID, ContextID: update.ContextID, Status: update.Status, Metadata: update.Metadata})
-	} else {
-		event.Body, err = wire.V1.AppendEvent(body, update)
-	}
-	tx.Fail(err)
 	in.Pusher.Enqueue(tx, w.ID, event)
 }
+
+// changesTemplate is that of a plain callback.
+var changesTemplate = fmt.Appendf(nil, `{"type":"digit.changes","eventId":"%c","digitId":"%c","cursor":%c}`,
+	delivery.EventStandIn, delivery.AgentStandIn, delivery.CursorStandIn)
+
+// watchForm is what decides the form of a watch task's notification.
+type watchForm struct{ legacy, final bool }
+
+// watchTemplate returns the template of a watch task's notifications.
+func watchTemplate(form watchForm, taskID, contextID string) []byte {
+	return fmt.Appendf(nil, watchFormats[form], taskID, wire.AppendString(nil, contextID))
+}
+
+// watchFormats make a template from a task's id and its quoted context id. Each is a sample
+// notification, with the sample's values replaced.
+var watchFormats = func() map[watchForm]string {
+	const cursor = 987654321
+	at, formats := time.Unix(0, 0), map[watchForm]string{}
+	values := strings.NewReplacer("the task", "%[1]s", `"the context"`, "%[2]s",
+		string(wire.AppendTime(nil, at)), string(delivery.TimeStandIn), strconv.Itoa(cursor), string(delivery.CursorStandIn),
+		"the event", string(delivery.EventStandIn), "the agent", string(delivery.AgentStandIn))
+	for _, form := range []watchForm{{false, false}, {false, true}, {true, false}, {true, true}} {
+		update := Update(sdk.TaskInfo{TaskID: "the task", ContextID: "the context"}, cursor, at)
+		update.Metadata["eventId"], update.Metadata["digitId"] = "the event", "the agent"
+		if form.final {
+			update.Status.State = sdk.TaskStateCanceled
+		}
+		dialect, event := wire.V1, sdk.Event(update)
+		if form.legacy {
+			dialect, event = wire.V03, &sdk.Task{ID: update.TaskID, ContextID: update.ContextID, Status: update.Status, Metadata: update.Metadata}
+		}
+		sample, _ := dialect.AppendEvent(nil, event) // These values are valid.
+		formats[form] = values.Replace(string(sample))
+	}
+	return formats
+}()
