@@ -18,8 +18,8 @@ const (
 	namesWebhook
 	// isUsual is set for a first attempt that was answered 200.
 	isUsual
+	// hasBody is set for a body that is no template.
 	hasBody
-	isTemplate
 	hasTrace
 	hasGrain
 	hasRun
@@ -33,7 +33,7 @@ type marks struct {
 	continued bool
 }
 
-const randomBytes = 6
+const randomBytes, usualTextBytes = 6, 384
 
 var errDamaged = errors.New("store: a block of the delivery log is damaged")
 
@@ -46,8 +46,7 @@ func flagsOf(e *Entry, m marks) (flags uint64) {
 	set(isLegacy, e.Legacy)
 	set(namesWebhook, e.namesWebhook())
 	set(isUsual, e.Attempt == 1 && e.Status == http.StatusOK)
-	set(hasBody, len(e.Body) > 0)
-	set(isTemplate, e.Template)
+	set(hasBody, len(e.Body) > 0 && !e.Template)
 	set(hasTrace, e.Trace != "")
 	set(hasGrain, m.grain != 0)
 	set(isContinued, m.continued)
@@ -59,25 +58,20 @@ func (b *block) append(e *Entry, m marks) { b.encode(e, m, nil) }
 
 // encode appends an entry. t is the tail that it begins or is part of, or nil.
 func (b *block) encode(e *Entry, m marks, t *tail) {
-	text := func(text []byte) {
-		if t != nil && !m.continued {
-			b.text(text, t.position(text))
-			return
-		}
-		position := b.text(text, bytes.Index(b.data, text))
-		if t != nil {
-			t.note(text, position)
-		}
-	}
+	text := func(text []byte) { b.text(text, m, t) }
 	flags, eventID := flagsOf(e, m), e.EventID
 	b.numbers(flags, uint64(b.id.end()-e.At), e.Sequence, e.Ref, uint64(e.LatencyMS), uint64(e.Batch))
 	if flags&isUsual == 0 {
 		b.numbers(uint64(e.Attempt), uint64(e.Status))
 	}
-	var buffer [64]byte
-	ids, webhookMade := b.packID(buffer[:0], e.WebhookID, webhookKind, b.id.end())
-	ids, _ = b.packID(ids, e.TaskID, taskKind, webhookMade)
-	text(ids)
+	// What is the same in all of a webhook's entries is one text: the ids, and then any template.
+	var buffer [usualTextBytes]byte
+	same, webhookMade := b.packID(buffer[:0], e.WebhookID, webhookKind, b.id.end())
+	same, _ = b.packID(same, e.TaskID, taskKind, webhookMade)
+	if e.Template {
+		same = append(same, e.Body...)
+	}
+	text(same)
 	if flags&namesWebhook != 0 {
 		eventID = eventID[:len(eventID)-db.IDTailLength]
 	}
@@ -108,15 +102,27 @@ func (b *block) numbers(numbers ...uint64) {
 	}
 }
 
-// text writes a length, and then where the block has the bytes already or, for -1, the bytes.
-// It returns where they are.
-func (b *block) text(text []byte, earlier int) int {
-	b.numbers(uint64(len(text)), uint64(earlier+1))
-	if earlier < 0 {
-		earlier = len(b.data)
-		b.data = append(b.data, text...)
+// text writes twice a length and the bytes or, if the block has those already, twice their position and one.
+func (b *block) text(text []byte, m marks, t *tail) {
+	var position int
+	if t != nil && !m.continued {
+		position = t.position(text)
+	} else {
+		var buffer [usualTextBytes]byte
+		position = bytes.Index(b.data, appendText(buffer[:0], text))
 	}
-	return earlier
+	if position >= 0 {
+		b.numbers(uint64(position)<<1 | 1)
+	} else {
+		position, b.data = len(b.data), appendText(b.data, text)
+	}
+	if m.continued {
+		t.note(text, position)
+	}
+}
+
+func appendText(dst, text []byte) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(text))<<1), text...)
 }
 
 // packID writes an id as its two numbers, with its time counted from near, or as text if it has
@@ -146,11 +152,11 @@ func (b *block) decode(wanted func(at int64, m marks) bool, visit func(*Entry, m
 		if flags&isUsual == 0 {
 			e.Attempt, e.Status = int(d.number()), int(d.number())
 		}
-		ids, event := decoder{block: b, rest: d.text()}, d.id(e.At)
+		same, event := decoder{block: b, rest: d.text()}, d.id(e.At)
 		var trace, lane, reason, detail, answer []byte
 		m := marks{continued: flags&isContinued != 0}
 		if flags&hasBody != 0 {
-			e.Body, e.Template = d.text(), flags&isTemplate != 0
+			e.Body = d.text()
 		}
 		if flags&hasTrace != 0 {
 			trace = d.text()
@@ -168,9 +174,12 @@ func (b *block) decode(wanted func(at int64, m marks) bool, visit func(*Entry, m
 			continue
 		}
 
-		webhook := ids.id(b.id.end())
-		task := ids.id(webhook.millis)
-		d.damaged = d.damaged || ids.damaged
+		webhook := same.id(b.id.end())
+		task := same.id(webhook.millis)
+		if len(same.rest) > 0 {
+			e.Body, e.Template = same.rest, true
+		}
+		d.damaged = d.damaged || same.damaged
 		if d.damaged {
 			break
 		}
@@ -212,15 +221,21 @@ func (d *decoder) number() uint64 {
 }
 
 func (d *decoder) text() []byte {
-	length, earlier := d.number(), d.number()
-	if earlier == 0 {
-		return d.take(length)
+	first := d.number()
+	if first&1 == 0 {
+		return d.take(first >> 1)
 	}
-	from := decoder{rest: d.data}
-	from.take(earlier - 1)
-	text := from.take(length)
-	d.damaged = d.damaged || from.damaged
+	text, whole := d.textAt(first >> 1)
+	d.damaged = d.damaged || !whole
 	return text
+}
+
+// textAt returns the text that a block has at a position.
+func (b *block) textAt(position uint64) (text []byte, whole bool) {
+	d := decoder{rest: b.data}
+	d.take(position)
+	text = d.take(d.number() >> 1)
+	return text, !d.damaged
 }
 
 // packedID is an id as [block.packID] wrote it: its text, or else its two numbers.

@@ -12,7 +12,7 @@ import (
 
 const (
 	// tailBytes is about ten entries.
-	tailBytes = 224
+	tailBytes = 176
 	// A task's webhook has a tail only from this event on, so that a page need not read those of short tasks.
 	firstInTail = 8
 	// largestInTail is the longest body that a tail takes.
@@ -26,7 +26,7 @@ type tail struct {
 	Block blockID
 	// Pointed is as [block.pointed].
 	Pointed blockID
-	// Texts says where the block has that entry's texts: for each, its [textKey] and its position.
+	// Texts says where the block has that entry's texts: for each, its hash and its position.
 	Texts []byte
 	// Data is entries that can be read once they are put after the block's.
 	Data []byte
@@ -40,18 +40,18 @@ func (e *Entry) suitsTail() bool {
 
 const hashBytes = 8
 
-func textKey(dst, text []byte) []byte {
-	return binary.AppendUvarint(binary.BigEndian.AppendUint64(dst, xxhash.Sum64(text)), uint64(len(text)))
+func appendHash(dst, text []byte) []byte {
+	return binary.BigEndian.AppendUint64(dst, xxhash.Sum64(text))
 }
 
 func (t *tail) note(text []byte, position int) {
-	t.Texts = binary.AppendUvarint(textKey(t.Texts, text), uint64(position))
+	t.Texts = binary.AppendUvarint(appendHash(t.Texts, text), uint64(position))
 }
 
 // position returns where the block has a text, or -1 if that is not known.
 func (t *tail) position(text []byte) int {
-	var key [16]byte
-	_, rest, known := bytes.Cut(t.Texts, textKey(key[:0], text))
+	var hash [hashBytes]byte
+	_, rest, known := bytes.Cut(t.Texts, appendHash(hash[:0], text))
 	if !known {
 		return -1
 	}
@@ -62,9 +62,9 @@ func (t *tail) position(text []byte) int {
 // fits reports whether a block has the tail's texts where they were. Expiry moves them.
 func (t *tail) fits(b *block) bool {
 	for texts := (decoder{rest: t.Texts}); len(texts.rest) > 0; {
-		hash, length, in := texts.take(hashBytes), texts.number(), decoder{rest: b.data}
-		in.take(texts.number())
-		if text := in.take(length); texts.damaged || in.damaged || xxhash.Sum64(text) != binary.BigEndian.Uint64(hash) {
+		hash := texts.take(hashBytes)
+		text, whole := b.textAt(texts.number())
+		if texts.damaged || !whole || xxhash.Sum64(text) != binary.BigEndian.Uint64(hash) {
 			return false
 		}
 	}
@@ -74,7 +74,7 @@ func (t *tail) fits(b *block) bool {
 // beginTail appends to a block the entry that a tail follows.
 func (l *Log) beginTail(tx *db.Tx, t *tail, b *block, e *Entry) {
 	l.point(tx, b, e.At)
-	*t = tail{Block: b.id, Pointed: b.pointed, Texts: make([]byte, 0, 32)}
+	*t = tail{Block: b.id, Pointed: b.pointed, Texts: make([]byte, 0, 24)}
 	b.encode(e, marks{continued: true}, t)
 }
 

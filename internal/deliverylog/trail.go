@@ -9,8 +9,9 @@ import (
 	"github.com/a2apush/a2apush/internal/jobs"
 )
 
-// trailBlocks is how many blocks a webhook's own record lists.
-const trailBlocks = 8
+// How many blocks a webhook's own record lists. An inbox's will be indexed sooner or later, and
+// until then they would only make each write of the record longer.
+const trailBlocks, inboxTrailBlocks = 8, 2
 
 // Trail is the part of a webhook's index of blocks that lives in its own record, which is written
 // anyway. So a short task's webhook costs no index entries. Its slices are replaced, never changed.
@@ -25,13 +26,13 @@ type Trail struct {
 	Tail tail  `cbor:"5,keyasint,omitzero"`
 }
 
-func (t *Trail) note(tx *db.Tx, id blockID, webhookID string) {
+func (t *Trail) note(tx *db.Tx, id blockID, e *Entry) {
 	t.Latest = tx.Now().Unix()
 	if slices.Contains(t.Blocks, id) {
 		return
 	}
-	if len(t.Blocks) == trailBlocks {
-		t.index(tx, webhookID)
+	if len(t.Blocks) >= trailBlocks || e.Template && len(t.Blocks) >= inboxTrailBlocks {
+		t.index(tx, e.WebhookID)
 	}
 	t.Blocks = append(slices.Clip(t.Blocks), id)
 }

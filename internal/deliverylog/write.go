@@ -51,7 +51,7 @@ func (l *Log) Add(tx *db.Tx, trail *Trail, entries ...Entry) {
 			b.close(tx)
 			b, listed = l.blockFor(tx, e.Kind, e.At, (len(entries)-i)*entryBytes+idBytes), ""
 			if e.Kind <= Failed {
-				trail.note(tx, b.id, e.WebhookID)
+				trail.note(tx, b.id, e)
 			}
 		}
 		g := trail.grainOf(e)
