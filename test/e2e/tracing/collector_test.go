@@ -18,6 +18,7 @@ import (
 	spans "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/a2apush/a2apush/test/kit/assert"
@@ -48,6 +49,12 @@ func startCollector(t *testing.T) *collector {
 	routes.HandleFunc("POST /v1/traces", func(_ http.ResponseWriter, r *http.Request) {
 		var export otlp.ExportTraceServiceRequest
 		assert.NoError(t, proto.Unmarshal(assert.Must(io.ReadAll(r.Body)), &export))
+		c.keep(&export, r.Header.Get("X-Api-Key"))
+	})
+	routes.HandleFunc("POST /json/v1/traces", func(_ http.ResponseWriter, r *http.Request) {
+		var export otlp.ExportTraceServiceRequest
+		assert.Equal(t, "the content type", r.Header.Get("Content-Type"), "application/json")
+		assert.NoError(t, protojson.Unmarshal(assert.Must(io.ReadAll(r.Body)), &export)) // It misreads the ids, which OTLP writes in hex.
 		c.keep(&export, r.Header.Get("X-Api-Key"))
 	})
 	overHTTP, overGRPC, listener := httptest.NewServer(routes), grpc.NewServer(), assert.Must(net.Listen("tcp", "127.0.0.1:0"))

@@ -81,6 +81,7 @@ func TestTheStandardVariablesSteerTheExport(t *testing.T) {
 			"OTEL_SERVICE_NAME=door", "OTEL_RESOURCE_ATTRIBUTES=team=blue",
 		}, service: "door blue"},
 		"the variable for traces": {env: []string{"OTEL_EXPORTER_OTLP_ENDPOINT=HTTP_URL/wrong", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=HTTP_URL/v1/traces"}, service: "a2apush"},
+		"JSON":                    {env: []string{"OTEL_EXPORTER_OTLP_PROTOCOL=http/json", "OTEL_EXPORTER_OTLP_ENDPOINT=HTTP_URL/json"}, service: "a2apush"},
 		"a header that is broken": {env: []string{"OTEL_EXPORTER_OTLP_HEADERS=x-api-key=hush%zz"}, service: "a2apush", logged: "OTEL_ variable cannot be used"},
 		"a sampler":               {env: []string{"OTEL_TRACES_SAMPLER=traceidratio", "OTEL_TRACES_SAMPLER_ARG=0"}},
 		"disabled":                {env: []string{"OTEL_SDK_DISABLED=TRUE"}},
