@@ -126,7 +126,7 @@ type list[Page, Item any] struct {
 func (l list[Page, Item]) print(ctx context.Context, o operator, flags listFlags, query url.Values, path ...string) error {
 	items, more, err := client.List(ctx, o.Client, client.AdminPath(path...), query, int(flags.Limit), l.unpack)
 	if more {
-		defer terminal.Line(os.Stderr, "There are more: raise --limit, or leave it out.")
+		defer terminal.Line(os.Stderr, "There are more: raise --limit.")
 	}
 	return present(o, map[string][]Item{l.name: items}, err, func(map[string][]Item) { l.table(items) })
 }

@@ -62,13 +62,20 @@ func (c *deliveriesCommand) Run(ctx context.Context, o operator) error {
 			return page.Deliveries, page.NextPageToken
 		}, deliveryTable,
 	}.print(ctx, o, listFlags{c.Limit}, query, "deliveries")
+	if client.IsNotFound(err) && admin.IsTime(c.Of) {
+		return fmt.Errorf("%w: for a time, use --since or --until", err)
+	}
 	if err != nil || o.json {
 		return err
 	}
 	if latest.NextPageToken == "" {
-		say("Attempts before %s are not recorded.", terminal.Time(&latest.RecordedSince))
+		sayRecordedSince(latest.RecordedSince)
 	}
 	return c.printUndelivered(ctx, o, latest.AgentID)
+}
+
+func sayRecordedSince(since time.Time) {
+	say("Attempts before %s are not recorded.", terminal.Time(&since))
 }
 
 // printUndelivered says what the attempts cannot: that events wait or are dead, or that there is no webhook.

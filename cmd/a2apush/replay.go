@@ -69,5 +69,8 @@ func (c *replayCommand) Run(ctx context.Context, o operator) error {
 		for _, reason := range slices.Sorted(maps.Keys(r.Skipped)) {
 			say("Skipped (%s): %d", reason, r.Skipped[reason])
 		}
+		if r.Replayed == 0 && len(r.Skipped) == 0 {
+			say("What waits at a suspended webhook is no dead letter: `a2apush webhooks replay ID` sends it.")
+		}
 	}, "replay")
 }

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/url"
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/a2apush/a2apush/cmd/internal/terminal"
 	"github.com/a2apush/a2apush/internal/api/admin"
@@ -69,12 +71,19 @@ type listTaskEvents struct {
 }
 
 func (c *listTaskEvents) Run(ctx context.Context, o operator) error {
+	var recordedSince time.Time
 	return list[admin.TaskEventPage, admin.TaskEvent]{
-		"events", func(page admin.TaskEventPage) ([]admin.TaskEvent, string) { return page.Events, page.NextPageToken },
+		"events", func(page admin.TaskEventPage) ([]admin.TaskEvent, string) {
+			recordedSince = cmp.Or(recordedSince, page.RecordedSince)
+			return page.Events, page.NextPageToken
+		},
 		func(events []admin.TaskEvent) {
 			table(events, func(e admin.TaskEvent) []string {
-				return []string{terminal.Time(&e.At), strings.TrimSpace(e.Kind + " " + e.Artifact), e.State, e.Role, pushesLine(e.Pushes), e.Summary}
+				return []string{terminal.Time(&e.At), strings.TrimSpace(e.Kind + " " + e.Artifact), e.State, e.Role, pushesLine(e), e.Summary}
 			}, "AT", "EVENT", "STATE", "FROM", "PUSH", "TEXT")
+			if !recordedSince.IsZero() {
+				sayRecordedSince(recordedSince)
+			}
 		},
 	}.print(ctx, o, c.listFlags, url.Values{}, "tasks", c.Task, "events")
 }
@@ -88,9 +97,12 @@ func (c *cancelTasks) Run(ctx context.Context, o operator) error {
 }
 
 // pushesLine says how the latest attempt at each webhook went.
-func pushesLine(pushes []admin.Delivery) string {
+func pushesLine(event admin.TaskEvent) string {
+	if event.NotRecorded {
+		return "not recorded"
+	}
 	latest := map[string]admin.Delivery{}
-	for _, push := range pushes {
+	for _, push := range event.Pushes {
 		latest[push.WebhookID] = push
 	}
 	var lines []string

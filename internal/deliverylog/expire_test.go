@@ -116,3 +116,20 @@ func TestQuietAgentsEntriesAreFoundUntilTheyExpireAndThenLeaveTheStore(t *testin
 	node.Run()
 	awaitEmpty(t, site)
 }
+
+func TestALongerRetentionIndexesNoBlockThatHasExpired(t *testing.T) {
+	t.Parallel()
+	site := dbtest.NewSite(t)
+	node := site.Node()
+	h, _ := busyInbox(t, newLog(node.DB, node.Jobs), 30)
+	site.Advance(2 * site.Retention)
+	stop := node.Run()
+	dbtest.Eventually(t, "the blocks have expired", func() bool { oldest, _ := inventory(t, site); return oldest == never })
+	stop()
+
+	site.Retention = 90 * day
+	node = site.Node()
+	h.leave(t, newLog(node.DB, node.Jobs))
+	_, dangling := inventory(t, site)
+	assert.Equal(t, "index entries that name no block", dangling, nil)
+}

@@ -43,7 +43,9 @@ func pageCosts(t *testing.T, size int) map[string]int64 {
 	database := assert.Must(db.Open(t.Context(), backend, db.Options{}))
 	defer database.Close()
 	l, start := newLog(database, jobs.NewScheduler(database)), time.Now().Add(-time.Hour).Truncate(time.Duration(quarterSpan.millis())*time.Millisecond)
-	busy, middle := db.NewAgentID(), start.Add(time.Duration(size/2)*time.Millisecond)
+	// A page across the end of a stretch reads the blocks of two, so at every size the middle is as far into its own.
+	stretch := time.Duration(shortSpan.millis()) * time.Millisecond
+	busy, middle := db.NewAgentID(), start.Add((time.Duration(size/2)*time.Millisecond).Truncate(stretch)+stretch*3/4)
 	steady, short, quiet := newHook(busy, start), newHook(busy, start), newHook(db.NewAgentID(), start)
 	for i := 0; i < size; i += 25 {
 		at, h := start.Add(time.Duration(i)*time.Millisecond), steady

@@ -94,11 +94,17 @@ func (l *Log) addToTail(tx *db.Tx, t *tail, e *Entry) bool {
 func (t *tail) end(tx *db.Tx) int {
 	ended := *t
 	*t = tail{}
-	if len(ended.Data) > 0 {
-		if b := load(tx, ended.Block); ended.fits(&b) { // Only damage to the store can have parted them.
-			b.data, b.pointed = slices.Concat(b.data, ended.Data), ended.Pointed
-			b.store(tx)
-		}
+	if len(ended.Data) == 0 {
+		return 0
+	}
+	if b := load(tx, ended.Block); ended.fits(&b) {
+		b.data, b.pointed = slices.Concat(b.data, ended.Data), ended.Pointed
+		b.store(tx)
+	} else {
+		logger, agent := tx.Options().Logger, tx.Owner()
+		tx.OnCommit(func() {
+			logger.Warn("attempts are missing from the delivery log: their block is damaged", "agent", agent)
+		})
 	}
 	return len(ended.Data)
 }

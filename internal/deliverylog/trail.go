@@ -56,9 +56,10 @@ func (t *Trail) grainOf(e *Entry) grain {
 // has taken the webhook's entries, since nothing would remove their index entries.
 func (t *Trail) index(tx *db.Tx, webhookID string) {
 	expired := keptSince(tx)
+	perhapsExpired := max(expired, tx.Now().Add(-time.Hour).UnixMilli()) // The retention may have been shorter.
 	for _, id := range t.Blocks {
 		held := id.end() > expired
-		if held && id.trimmedBy(expired) {
+		if held && id.trimmedBy(perhapsExpired) {
 			held = false
 			b := load(tx, id)
 			_ = b.entries(expired, never, func(e *Entry, _ marks) { held = held || e.WebhookID == webhookID }) // Damage is for a reader to report.

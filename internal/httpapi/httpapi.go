@@ -54,16 +54,19 @@ func Refuse(w http.ResponseWriter, refusal *apierr.Error) {
 
 // Answer writes a JSON answer.
 func Answer[T any](w http.ResponseWriter, status int, body T) error {
-	encoded, err := json.Marshal(body)
-	if err != nil {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false) // A push's body is then shown as it was signed.
+	if err := encoder.Encode(body); err != nil {
 		return err
 	}
 	header := w.Header()
 	header.Set("Content-Type", "application/json")
 	header.Set("Cache-Control", "no-store")
-	header.Set("Content-Length", strconv.Itoa(len(encoded)+1))
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Content-Length", strconv.Itoa(encoded.Len()))
 	w.WriteHeader(status)
-	_, _ = w.Write(append(encoded, '\n')) // a client that has gone is not the route's error
+	_, _ = w.Write(encoded.Bytes()) // a client that has gone is not the route's error
 	return nil
 }
 

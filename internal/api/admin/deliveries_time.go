@@ -63,6 +63,12 @@ func parseTime(field, text string, now time.Time) (time.Time, error) {
 	return time.Time{}, apierr.Invalid(field, "must be a time such as 2027-01-31T09:30:00Z, a date, or how long ago, such as 90m or 2d")
 }
 
+// IsTime reports whether a filter would take a text as a time.
+func IsTime(text string) bool {
+	at, _ := parseTime("", text, time.Now())
+	return !at.IsZero()
+}
+
 func parseLength(text string) (length time.Duration, ok bool) {
 	const century = 36500 * day // Much more would overflow.
 	for text != "" {

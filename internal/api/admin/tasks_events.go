@@ -51,12 +51,16 @@ type TaskEvent struct {
 	// Pushes are the attempts to deliver it, oldest first. A push of merged events stands with the
 	// last of them.
 	Pushes []Delivery `json:"pushes,omitempty"`
+	// NotRecorded is set if it has none and may be older than the delivery log.
+	NotRecorded bool `json:"notRecorded,omitempty"`
 }
 
 // TaskEventPage is a page of a task's timeline, oldest first.
 type TaskEventPage struct {
 	Events        []TaskEvent `json:"events"`
 	NextPageToken string      `json:"nextPageToken"`
+	// RecordedSince is as [DeliveryPage.RecordedSince], if an event of the page may be older.
+	RecordedSince time.Time `json:"recordedSince,omitzero"`
 }
 
 // TaskEvents lists what has happened to a task.
@@ -73,11 +77,14 @@ func (s *Service) TaskEvents(ctx context.Context, id string, page Page) (TaskEve
 	if err != nil {
 		return TaskEventPage{}, err
 	}
-	pushes, others, err := s.pushesOf(ctx, task)
+	selection := delivery.Selection{Agent: task.AgentID(), Task: task.ID, TaskWebhooks: webhookIDs(task)}
+	entries, since, err := s.options.Pusher.Deliveries(ctx, selection, deliverylog.Query{Limit: timelinePushes})
 	if err != nil {
 		return TaskEventPage{}, err
 	}
+	pushes, others := pushesAmong(entries)
 	listed, bytes := TaskEventPage{Events: []TaskEvent{}}, 0
+	earliest, _ := db.MadeAt(task.ID) // that the next event can be from, since only a status has a time
 	for line, err := range tasklog.Lines(ctx, s.options.DB, task.ID, tasklog.Position(after), task.End) {
 		if errors.Is(err, tasklog.ErrLogGone) {
 			return listed, apierr.NotFound("task")
@@ -88,7 +95,13 @@ func (s *Service) TaskEvents(ctx context.Context, id string, page Page) (TaskEve
 		if err != nil {
 			return listed, err
 		}
+		if event.At.After(earliest) {
+			earliest = event.At
+		}
 		event.Pushes = pushes[line.At]
+		if earliest.Before(since) {
+			event.NotRecorded, listed.RecordedSince = len(event.Pushes) == 0, since
+		}
 		listed.Events, bytes = append(listed.Events, event), bytes+len(line.Text)
 		if line.At < task.End && (len(listed.Events) == size || bytes > eventPageBytes) {
 			listed.NextPageToken = pageToken(strconv.FormatUint(uint64(line.At), 10))
@@ -99,11 +112,9 @@ func (s *Service) TaskEvents(ctx context.Context, id string, page Page) (TaskEve
 	return listed, nil
 }
 
-// pushesOf returns a task's latest attempts by the event that each sent, and as entries of their
-// own those that sent none of its events.
-func (s *Service) pushesOf(ctx context.Context, task *tasklog.Task) (pushes map[tasklog.Position][]Delivery, others []TaskEvent, err error) {
-	selection := delivery.Selection{Agent: task.AgentID(), Task: task.ID, TaskWebhooks: webhookIDs(task)}
-	entries, _, err := s.options.Pusher.Deliveries(ctx, selection, deliverylog.Query{Limit: timelinePushes})
+// pushesAmong returns a task's attempts by the event that each sent, and as entries of their own
+// those that sent none of its events.
+func pushesAmong(entries []*deliverylog.Entry) (pushes map[tasklog.Position][]Delivery, others []TaskEvent) {
 	pushes = map[tasklog.Position][]Delivery{}
 	var firsts []*deliverylog.Entry
 	byEvent := map[string][]Delivery{}
@@ -122,7 +133,7 @@ func (s *Service) pushesOf(ctx context.Context, task *tasklog.Task) (pushes map[
 		body := e.BodyOf(e.EventID)
 		others = append(others, TaskEvent{Kind: "push", At: db.TimeOf(e.At), Summary: subjectOf(body), JSON: body, Pushes: byEvent[e.EventID]})
 	}
-	return pushes, others, err
+	return pushes, others
 }
 
 // subjectOf returns what a registration's or a watch task's push is about, in either version of A2A.

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"time"
 
 	"github.com/a2apush/a2apush/internal/api/admin"
 	"github.com/a2apush/a2apush/internal/tasklog"
@@ -72,15 +71,13 @@ type taskPage struct {
 type taskEvent struct {
 	admin.TaskEvent
 	EarlierPushes int64
-	// NotRecorded is set if it is older than the delivery log.
-	NotRecorded bool
 }
 
-func taskEventOf(event admin.TaskEvent, recordedSince time.Time) taskEvent {
+func taskEventOf(event admin.TaskEvent) taskEvent {
 	const mostPushes = 3
 	earlier := max(len(event.Pushes)-mostPushes, 0)
 	event.Pushes = event.Pushes[earlier:]
-	return taskEvent{event, int64(earlier), !event.At.IsZero() && event.At.Before(recordedSince)}
+	return taskEvent{event, int64(earlier)}
 }
 
 // Live reports whether the page can still change by itself.
@@ -105,7 +102,7 @@ func (c *Console) task(r *request) (page taskPage, err error) {
 	}
 	page.Agent = page.Webhooks.Agent
 	for _, event := range events.Events {
-		page.Events = append(page.Events, taskEventOf(event, page.Deliveries.RecordedSince))
+		page.Events = append(page.Events, taskEventOf(event))
 	}
 	page.Pager, err = r.pager(len(events.Events), events.NextPageToken)
 	return page, err

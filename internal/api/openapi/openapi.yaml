@@ -1473,7 +1473,9 @@ paths:
                         summary: {type: string, description: The first 200 characters of its text.}
                         event: {type: object, additionalProperties: true, description: The event as an A2A 1.0 stream has it.}
                         pushes: {type: array, items: {$ref: "#/components/schemas/PushAttempt"}, description: "Oldest first. A push of merged events stands with the last of them."}
+                        notRecorded: {type: boolean, description: "Set if it has no pushes, and may be older than the delivery log."}
                   nextPageToken: {type: string, description: Empty on the last page.}
+                  recordedSince: {type: string, format: date-time, description: Earlier attempts are not recorded. Only if an event of the page may be older.}
         default: {$ref: "#/components/responses/Refusal"}
   /admin/v1/tasks/{id}/cancel:
     servers: [{url: "http://127.0.0.1:8081"}]

@@ -74,7 +74,7 @@ func TestEveryKindOfPushIsLoggedAndCanBeSentAgain(t *testing.T) {
 		f.post("/agents/"+agent.ID+"/approve", "").Must()
 		tasks := map[string]string{"registration": agent.RegistrationID, "watch": f.watch(agent.ID, agent.Token, "m", hooks["watch"])}
 		f.post("/agents/"+agent.ID+"/changes", `{"type":"note"}`).Must()
-		tasks["legacy"] = f.run(agent, servertest.V03, "ab", hooks["legacy"])
+		tasks["legacy"] = f.run(agent, servertest.V03, "<&", hooks["legacy"])
 		release := stall(t, hooks["merged"])
 		tasks["merged"] = f.run(agent, servertest.V1, "abcdefgh", hooks["merged"])
 		has(t, f.get("/deliveries/"+idOf(hooks["merged"].Next())), "state", "waiting", "attempts", "[]")

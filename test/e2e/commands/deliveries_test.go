@@ -45,6 +45,9 @@ func TestOneCommandSaysWhatBecameOfAPush(t *testing.T) {
 	await("state", "delivered")
 	assert.Contains(t, "the last hour's", out("deliveries", "--since", "1h"), "delivered 200", "failed 503", "are not recorded")
 	fails(t, s.Manage("deliveries", "evt_madeup"), 1, "never made that id")
+	fails(t, s.Manage("deliveries", "04:05"), 1, "use --since")
+	assert.Contains(t, "a replay of nothing", out("replay", "--since", "1h"), "Queued again: 0", "webhooks replay")
+	assert.Lacks(t, "a new task's timeline", out("tasks", "events", agent.RegistrationID), "not recorded")
 	fails(t, s.Manage("replay", "--delivered"), 1, "--all")
 	assert.Contains(t, "a blank filter", s.Manage("dead-letters", "discard", "--agent", " ", "--since", "1h").Stderr, "--agent is blank")
 }

@@ -10,10 +10,11 @@ import (
 
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/test/kit/assert"
+	"github.com/a2apush/a2apush/test/kit/binarytest"
 	"github.com/a2apush/a2apush/test/kit/servertest"
 )
 
-// checkConsole reads what the console says of events from before the delivery log began.
+// checkConsole reads what the console and the commands say of events from before the delivery log began.
 func checkConsole(t *testing.T, s *servertest.Server, dumped time.Time) {
 	t.Helper()
 	browser := &http.Client{Jar: assert.Must(cookiejar.New(nil))}
@@ -30,4 +31,6 @@ func checkConsole(t *testing.T, s *servertest.Server, dumped time.Time) {
 	assert.Contains(t, "an old dead letter", page("/events/"+letter.Get("eventId").String()), "Given up on", `id="body"`)
 	assert.Contains(t, "an old event", page("/events/"+db.NewID("evt", letter.Get("agentId").String(), dumped.Add(-time.Millisecond))), "Not recorded")
 	assert.Contains(t, "an old task", page("/tasks/"+letter.Get("taskId").String()), "Pushes not recorded", "are not recorded")
+	timeline := binarytest.Run(t, "tasks", "events", letter.Get("taskId").String(), "--admin-url", s.AdminURL, "--admin-token", servertest.AdminToken)
+	assert.Contains(t, "its timeline in a terminal", timeline.Must().Stdout, "  not recorded", "are not recorded")
 }
