@@ -71,9 +71,8 @@ func (t *tail) fits(b *block) bool {
 	return true
 }
 
-// beginTail appends to a block the entry that a tail follows.
-func (l *Log) beginTail(tx *db.Tx, t *tail, b *block, e *Entry) {
-	l.point(tx, b, e.At)
+// begin appends to a block the entry that the tail follows.
+func (t *tail) begin(b *block, e *Entry) {
 	*t = tail{Block: b.id, Pointed: b.pointed, Texts: make([]byte, 0, 24)}
 	b.encode(e, marks{continued: true}, t)
 }

@@ -55,11 +55,11 @@ func (l *Log) Add(tx *db.Tx, trail *Trail, entries ...Entry) {
 			}
 		}
 		g := trail.grainOf(e)
+		l.point(tx, &b.block, e.At)
 		if len(entries) == 1 && e.suitsTail() {
-			l.beginTail(tx, &trail.Tail, &b.block, e)
+			trail.Tail.begin(&b.block, e)
 		} else {
 			b.append(e, marks{grain: g})
-			l.point(tx, &b.block, e.At)
 		}
 		if index := e.eventIndex(g); index != "" && index != listed {
 			listed = index
