@@ -25,11 +25,17 @@ func (p *Pusher) ReplaySelected(ctx context.Context, bulk delivery.Bulk) (delive
 	if !bulk.DryRun {
 		return p.inPages(ctx, bulk, p.replay)
 	}
-	return p.inPages(ctx, bulk, func(ctx context.Context, webhookID string, picks []pick) (int, error) {
-		return len(picks), p.db.Update(ctx, db.AgentOf(webhookID), func(tx *db.Tx) error {
+	return p.inPages(ctx, bulk, func(ctx context.Context, webhookID string, picks []pick) (count int, err error) {
+		err = p.db.Update(ctx, db.AgentOf(webhookID), func(tx *db.Tx) error {
 			tx.Tentative()
-			return p.replayable(tx, Get(tx, webhookID), len(picks))
+			w := Get(tx, webhookID)
+			if err := p.replayable(tx, w, len(picks)); err != nil {
+				return err
+			}
+			count = len(slices.DeleteFunc(slices.Clone(picks), func(picked pick) bool { return picked.waits(w) }))
+			return nil
 		})
+		return count, err
 	})
 }
 

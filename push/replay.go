@@ -94,13 +94,20 @@ func (p *Pusher) replay(ctx context.Context, webhookID string, picks []pick) (co
 	return count, nil
 }
 
+// waits reports whether an earlier replay has queued the event already.
+func (picked pick) waits(w *Webhook) (waits bool) {
+	if picked.delivered != nil {
+		_, waits = w.Queue.find(picked.delivered.ID)
+	}
+	return waits
+}
+
 // take returns the event to queue. ok is false if another replay has been quicker.
 func (picked pick) take(tx *db.Tx, w *Webhook) (event Event, ok bool) {
 	if picked.delivered != nil {
 		event = *picked.delivered
 		event.At = tx.Now().UnixMilli()
-		_, waits := w.Queue.find(event.ID)
-		return event, !waits
+		return event, !picked.waits(w)
 	}
 	if letter := takeDeadLetter(tx, picked.letterID); letter != nil {
 		return letter.Event, true

@@ -206,6 +206,17 @@ func TestDeadLettersAreListedReplayedAndDiscardedInOrder(t *testing.T) {
 	})
 }
 
+func TestADryRunLeavesOutWhatAnEarlierReplayHasQueued(t *testing.T) {
+	t.Parallel()
+	f, hook := hosting(t, a2apush.Options{PushEvents: "each", RetryScale: 1000}), servertest.NewWebhook(t)
+	f.run(f.NewAgent("one"), servertest.V1, "x", hook)
+	f.Settle(t)
+	hook.AnswerWith(http.StatusInternalServerError)
+	has(t, f.post("/replay", `{"delivered":true}`), "replayed", "4")
+	has(t, f.post("/replay", `{"delivered":true,"dryRun":true}`), "replayed", "0")
+	has(t, f.post("/replay", `{"delivered":true}`), "replayed", "0")
+}
+
 func TestSkipLetsTheQueueGoOn(t *testing.T) {
 	t.Parallel()
 	f, hook := hosting(t, a2apush.Options{PushEvents: "each", RetryScale: 1000}), servertest.NewWebhook(t)
