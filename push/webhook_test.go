@@ -10,5 +10,5 @@ import (
 func TestAWebhooksCopySharesOnlyWhatIsNeverChanged(t *testing.T) {
 	t.Parallel()
 	assert.SharesOnly(t, &Webhook{}, func(w *Webhook) *Webhook { return w.Copy().(*Webhook) },
-		"Sealed", "Queue.Front.Body", "Queue.Front.Run", "Queue.Back.Body", "Queue.Back.Run", "Trail.Blocks", "Trail.Tail.Data", "Trail.Tail.Texts")
+		"Sealed", "Queue.Front.Body", "Queue.Front.Run", "Queue.Back.Body", "Queue.Back.Run", "Trail.Blocks", "Trail.Tail.Data")
 }

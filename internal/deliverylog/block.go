@@ -77,6 +77,10 @@ type block struct {
 	// pointed is the last stretch for which a directory was told of this common block. It is
 	// stored after the data.
 	pointed blockID
+	// last is the entry that was last appended, if any was since the block was read.
+	last predecessor
+	// partial is set if data is only a [tail], whose position in the block is not yet known.
+	partial bool
 }
 
 func parseBlock(id blockID, owner string, value []byte) block {

@@ -24,7 +24,7 @@ type pointer struct {
 
 // pointerSpan is how exactly a directory tells times. A busy one has a short span and needs it most.
 // It is never longer than a common block's, or the time would not say which block is meant.
-func (b *block) pointerSpan() span { return min(max(b.id.span(), secondsSpan)-1, minuteSpan) }
+func (b *block) pointerSpan() span { return min(b.id.span()-1, minuteSpan) }
 
 // point has a directory lead to a common block's entry at a time, unless one does already.
 func (l *Log) point(tx *db.Tx, b *block, at int64) {

@@ -13,7 +13,8 @@
 //	tail.go       a block's end that a webhook holds
 //	holders.go    finding a block's tails
 //	place.go      which block an entry goes to
-//	codec.go      the bytes of an entry
+//	encode.go     the bytes of an entry
+//	decode.go     reading them
 //	write.go      appending, in the transaction that settles a batch
 //	read.go       pages, merged from the blocks that overlap in time
 //	expire.go     retention

@@ -43,7 +43,7 @@ func (l *Log) tailsOf(ctx context.Context, blocks []block) (map[store.Key]map[st
 	slices.Sort(ids)
 	trails, err := l.webhooks.ReadTrails(ctx, slices.Compact(ids))
 	for id, trail := range trails {
-		if held, asked := tails[store.Key{Owner: db.AgentOf(id), Name: trail.Tail.Block.record()}]; asked {
+		if held, asked := tails[store.Key{Owner: db.AgentOf(id), Name: trail.tailBlock().record()}]; asked {
 			held[id] = trail.Tail
 		}
 	}
@@ -71,13 +71,10 @@ func (l *Log) fetchWhole(ctx context.Context, blocks []block) ([]block, error) {
 	}
 	again, err = l.fetch(ctx, again)
 	for _, b := range again {
-		joined := b
 		for _, t := range tails[b.key()] {
-			if t.fits(&b) { // Otherwise expiry has moved it meanwhile.
-				joined.data = slices.Concat(joined.data, t.Data)
-			}
+			b.join(&t) // It fails if expiry has moved the tail meanwhile.
 		}
-		whole = append(whole, joined)
+		whole = append(whole, b)
 	}
 	return whole, err
 }
@@ -104,8 +101,8 @@ func (l *Log) endTails(ctx context.Context, owner string, ids []blockID) (func(*
 			}
 			for _, id := range holders {
 				l.webhooks.ChangeTrail(tx, id, func(t *Trail) {
-					if t.Tail.Block == seen.id {
-						t.Tail.end(tx)
+					if t.tailBlock() == seen.id {
+						t.endTail(tx)
 					}
 				})
 			}

@@ -233,6 +233,11 @@ func TestADamagedBlockIsAnErrorAndNoPanic(t *testing.T) {
 		e.Kind = Failed
 		whole.append(&e, marks{grain: grain(random.IntN(2))})
 	}
+	whole.numbers(isLink, 0)
+	last := h.delivery(time.Now())
+	last.Kind = Failed
+	whole.append(&last, marks{})
+	assert.NoError(t, whole.entries(0, never, func(*Entry, marks) {}))
 	for range 2000 {
 		damaged := block{id: whole.id, owner: whole.owner, data: slices.Clone(whole.data)}
 		damaged.data[random.IntN(len(damaged.data))] = byte(random.Uint32())

@@ -10,7 +10,7 @@ import (
 const (
 	// A block takes no more once it has this many bytes, since each append writes all of it. The
 	// more often one is appended to, the smaller it is.
-	commonBytes, privateBytes, directoryBytes = 2048, 1280, 1024
+	commonBytes, privateBytes, directoryBytes, busyDirectoryBytes = 2048, 1280, 1024, 256
 	// An owner gets the longest span in which it appends at most this much. Less would waste blocks on
 	// their keys, and more would have a page read more of them.
 	agentStretchBytes, directoryStretchBytes = 6 * privateBytes, 2 * directoryBytes
@@ -42,6 +42,8 @@ func (l *Log) recentOf(tx *db.Tx, kind Kind) *recentBlocks {
 
 func (b *block) capacity() int {
 	switch {
+	case b.isDirectory() && b.id.span() == secondsSpan:
+		return busyDirectoryBytes
 	case b.isDirectory():
 		return directoryBytes
 	case b.id.common():
@@ -60,7 +62,7 @@ func (l *Log) blockFor(tx *db.Tx, kind Kind, at int64, room int) openBlock {
 	}
 	if b.id == 0 || b.full() || b.id.common() && recent.busy(at) {
 		if b.isDirectory() {
-			b = openPrivate(tx, kind, recent.suitedSpan(at, directoryStretchBytes), at)
+			b = openPrivate(tx, kind, max(recent.suitedSpan(at, directoryStretchBytes), secondsSpan), at)
 		} else {
 			b = l.nextBlock(tx, kind, recent.suitedSpan(at, agentStretchBytes), at)
 		}

@@ -1,18 +1,15 @@
 package deliverylog
 
 import (
-	"bytes"
-	"encoding/binary"
 	"slices"
-
-	"github.com/cespare/xxhash/v2"
+	"time"
 
 	"github.com/a2apush/a2apush/internal/db"
 )
 
 const (
 	// tailBytes is about ten entries.
-	tailBytes = 176
+	tailBytes = 112
 	// A task's webhook has a tail only from this event on, so that a page need not read those of short tasks.
 	firstInTail = 8
 	// largestInTail is the longest body that a tail takes.
@@ -20,16 +17,16 @@ const (
 )
 
 // tail is the end of a block that a webhook holds in its own record, which is written anyway. So
-// most of its deliveries write no block. The entry before them is marked as continued.
+// most of its deliveries write no block. The block is the last of its trail. Each byte here is
+// written twice for each push, so it says nothing that can be worked out.
 type tail struct {
-	_     struct{} `cbor:",toarray"`
-	Block blockID
-	// Pointed is as [block.pointed].
-	Pointed blockID
-	// Texts says where the block has that entry's texts: for each, its hash and its position.
-	Texts []byte
-	// Data is entries that can be read once they are put after the block's.
-	Data []byte
+	_ struct{} `cbor:",toarray"`
+	// Head is the position in the block of the entry that it follows, which is marked as continued.
+	Head uint64
+	Last predecessor
+	// Pointed is the span of [block.pointed], which covers the last entry.
+	Pointed span
+	Data    []byte
 }
 
 // suitsTail reports whether an entry is a small delivery that needs no index, of a webhook that is
@@ -38,66 +35,72 @@ func (e *Entry) suitsTail() bool {
 	return (e.Sequence >= firstInTail || e.Template) && len(e.Body) <= largestInTail && e.eventIndex(0) == "" && !e.late()
 }
 
-const hashBytes = 8
-
-func appendHash(dst, text []byte) []byte {
-	return binary.BigEndian.AppendUint64(dst, xxhash.Sum64(text))
-}
-
-func (t *tail) note(text []byte, position int) {
-	t.Texts = binary.AppendUvarint(appendHash(t.Texts, text), uint64(position))
-}
-
-// position returns where the block has a text, or -1 if that is not known.
-func (t *tail) position(text []byte) int {
-	var hash [hashBytes]byte
-	_, rest, known := bytes.Cut(t.Texts, appendHash(hash[:0], text))
-	if !known {
-		return -1
+// tailBlock returns the block whose end the trail holds, or zero.
+func (t *Trail) tailBlock() blockID {
+	if t.Tail.Last.Same == 0 || len(t.Blocks) == 0 {
+		return 0
 	}
-	position, _ := binary.Uvarint(rest)
-	return int(position)
+	return t.Blocks[len(t.Blocks)-1]
 }
 
-// fits reports whether a block has the tail's texts where they were. Expiry moves them.
-func (t *tail) fits(b *block) bool {
-	for texts := (decoder{rest: t.Texts}); len(texts.rest) > 0; {
-		hash := texts.take(hashBytes)
-		text, whole := b.textAt(texts.number())
-		if texts.damaged || !whole || xxhash.Sum64(text) != binary.BigEndian.Uint64(hash) {
-			return false
-		}
-	}
-	return true
-}
+func (t *Trail) lastInTail() int64 { return t.tailBlock().end() - int64(t.Tail.Last.Left) }
 
-// begin appends to a block the entry that the tail follows.
-func (t *tail) begin(b *block, e *Entry) {
-	*t = tail{Block: b.id, Pointed: b.pointed, Texts: make([]byte, 0, 24)}
-	b.encode(e, marks{continued: true}, t)
+func (t *Trail) pointed() blockID { return commonBlock(Delivered, t.Tail.Pointed, t.lastInTail()) }
+
+// beginTail appends to a block the entry that a tail follows.
+func (t *Trail) beginTail(b *block, e *Entry) {
+	head := len(b.data)
+	b.append(e, marks{continued: true})
+	t.Latest, t.Tail = 0, tail{Head: uint64(head), Last: b.last, Pointed: b.pointed.span()}
 }
 
 // addToTail appends an entry to a tail, if it can.
-func (l *Log) addToTail(tx *db.Tx, t *tail, e *Entry) bool {
-	if t.Block == 0 || len(t.Data) >= tailBytes || !t.Block.covers(e.At) || !e.suitsTail() {
+func (l *Log) addToTail(tx *db.Tx, t *Trail, e *Entry) bool {
+	id, held := t.tailBlock(), &t.Tail
+	if id == 0 || len(held.Data) >= tailBytes || !id.covers(e.At) || !e.suitsTail() {
 		return false
 	}
-	b := block{id: t.Block, owner: tx.Owner(), pointed: t.Pointed, data: append(make([]byte, 0, len(t.Data)+entryBytes), t.Data...)}
-	b.encode(e, marks{}, t)
+	b := block{id: id, owner: tx.Owner(), pointed: t.pointed(), last: held.Last, partial: true}
+	b.data = append(make([]byte, 0, len(held.Data)+entryBytes), held.Data...)
+	b.append(e, marks{})
+	if b.last.Same != held.Last.Same {
+		return false
+	}
 	l.point(tx, &b, e.At)
-	t.Data, t.Pointed = b.data, b.pointed
+	held.Data, held.Last, held.Pointed = b.data, b.last, b.pointed.span()
 	return true
 }
 
-// end moves the tail's entries to their block, and returns how many bytes they take.
-func (t *tail) end(tx *db.Tx) int {
-	ended := *t
-	*t = tail{}
+// join appends a tail to its block, unless the block no longer has the head there. Expiry moves it.
+func (b *block) join(t *tail) bool {
+	joined := *b
+	joined.data = slices.Grow(slices.Clip(b.data), len(t.Data)+entryBytes)
+	joined.numbers(isLink, t.Head)
+	joined.data = append(joined.data, t.Data...)
+	var last packedEntry
+	d := joined.from(uint64(len(b.data)))
+	for d.more() {
+		d.next(&last)
+	}
+	if d.damaged || b.predecessorOf(&last.Entry, last.same, last.trace) != t.Last {
+		return false
+	}
+	b.data = joined.data
+	return true
+}
+
+// endTail moves the tail's entries to their block, and returns how many bytes they take.
+func (t *Trail) endTail(tx *db.Tx) int {
+	id, ended, pointed := t.tailBlock(), t.Tail, t.pointed()
+	if id == 0 {
+		return 0
+	}
+	t.Latest, t.Tail = time.UnixMilli(t.lastInTail()).Unix(), tail{}
 	if len(ended.Data) == 0 {
 		return 0
 	}
-	if b := load(tx, ended.Block); ended.fits(&b) {
-		b.data, b.pointed = slices.Concat(b.data, ended.Data), ended.Pointed
+	if b := load(tx, id); b.join(&ended) {
+		b.pointed = pointed
 		b.store(tx)
 	} else {
 		logger, agent := tx.Options().Logger, tx.Owner()

@@ -2,12 +2,15 @@ package deliverylog
 
 import (
 	"context"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/a2apush/a2apush/internal/db"
+	"github.com/a2apush/a2apush/internal/jobs"
 	"github.com/a2apush/a2apush/store"
 	"github.com/a2apush/a2apush/test/kit/assert"
 	"github.com/a2apush/a2apush/test/kit/dbtest"
@@ -147,6 +150,23 @@ func TestAWebhookThatIsRemovedAtTheEndOfTheRetentionLeavesItsTail(t *testing.T) 
 	assert.Equal(t, "entries", len(assert.Must(l.List(t.Context(), Query{Limit: 100}))), len(all))
 }
 
+func TestATailWhoseBlockIsLostIsReportedAndTheLogGoesOn(t *testing.T) {
+	t.Parallel()
+	var logged strings.Builder
+	database := assert.Must(db.Open(t.Context(), dbtest.NewSite(t).Store, db.Options{Logger: slog.New(slog.NewTextHandler(&logged, nil))}))
+	defer database.Close()
+	l := newLog(database, jobs.NewScheduler(database))
+	h, _ := busyInbox(t, l, 3)
+	assert.NoError(t, database.Update(t.Context(), h.agent, func(tx *db.Tx) error {
+		tx.Delete(h.trail.tailBlock().record())
+		return nil
+	}))
+	next := h.delivery(time.Now()) // It does not suit the tail, and so ends it.
+	h.add(t, l, next)
+	assert.Equal(t, "warnings", strings.Count(logged.String(), "attempts are missing from the delivery log"), 1)
+	assert.Equal(t, "the page", assert.Must(l.List(t.Context(), Query{Limit: 100})), []*Entry{&next})
+}
+
 type unchanging struct {
 	Webhooks
 	t *testing.T
@@ -195,7 +215,7 @@ func (b *halfExpired) notify(count int) {
 	for range count {
 		b.kept = slices.Insert(b.kept, 0, b.inbox.notifyAt(b.t, b.Log, b.db.Now().Add(time.Duration(len(b.kept)-9)*day)))
 	}
-	if held := b.inbox.trail.Tail; held.Block != b.id || len(held.Data) == 0 {
+	if held := b.inbox.trail; held.tailBlock() != b.id || len(held.Tail.Data) == 0 {
 		b.t.Fatal("the webhook holds no tail of the block")
 	}
 }

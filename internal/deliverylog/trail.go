@@ -17,7 +17,7 @@ const trailBlocks, inboxTrailBlocks = 8, 2
 // anyway. So a short task's webhook costs no index entries. Its slices are replaced, never changed.
 type Trail struct {
 	Blocks []blockID `cbor:"1,keyasint,omitempty"`
-	// Latest is the time of the newest entry, in Unix seconds.
+	// Latest is the time of the newest entry, in Unix seconds. A tail tells it instead.
 	Latest int64 `cbor:"2,keyasint,omitempty"`
 	// Made is when the last event that was delivered late was made, and Gap is the moving average
 	// of the time between such events, in milliseconds.
@@ -26,9 +26,13 @@ type Trail struct {
 	Tail tail  `cbor:"5,keyasint,omitzero"`
 }
 
+// note makes a block the last of the trail.
 func (t *Trail) note(tx *db.Tx, id blockID, e *Entry) {
 	t.Latest = tx.Now().Unix()
-	if slices.Contains(t.Blocks, id) {
+	if i := slices.Index(t.Blocks, id); i >= 0 {
+		if later := t.Blocks[i+1:]; len(later) > 0 {
+			t.Blocks = slices.Concat(t.Blocks[:i], later, []blockID{id})
+		}
 		return
 	}
 	if len(t.Blocks) >= trailBlocks || e.Template && len(t.Blocks) >= inboxTrailBlocks {
@@ -74,7 +78,7 @@ func (t *Trail) index(tx *db.Tx, webhookID string) {
 // Leave keeps a webhook's entries within reach, by its id and its task's, when its record will not
 // hold the trail. It indexes nothing for one that goes with its task at the end of their retention.
 func (t *Trail) Leave(tx *db.Tx, webhookID, taskID string) {
-	t.Tail.end(tx)
+	t.endTail(tx)
 	retention := tx.Options().Retention
 	if tx.Now().Sub(time.Unix(t.Latest, 0)) >= retention-min(retention/100, time.Minute) {
 		return

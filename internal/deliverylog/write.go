@@ -36,11 +36,10 @@ func New(database *db.DB, scheduler *jobs.Scheduler, webhooks Webhooks) *Log {
 func (l *Log) Add(tx *db.Tx, trail *Trail, entries ...Entry) {
 	var b openBlock
 	if trail != nil && len(entries) > 0 {
-		if len(entries) == 1 && l.addToTail(tx, &trail.Tail, &entries[0]) {
-			trail.Latest = tx.Now().Unix()
+		if len(entries) == 1 && l.addToTail(tx, trail, &entries[0]) {
 			return
 		}
-		if moved := trail.Tail.end(tx); moved > 0 {
+		if moved := trail.endTail(tx); moved > 0 {
 			l.recentOf(tx, Delivered).bytes += int64(moved)
 		}
 	}
@@ -57,7 +56,7 @@ func (l *Log) Add(tx *db.Tx, trail *Trail, entries ...Entry) {
 		g := trail.grainOf(e)
 		l.point(tx, &b.block, e.At)
 		if len(entries) == 1 && e.suitsTail() {
-			trail.Tail.begin(&b.block, e)
+			trail.beginTail(&b.block, e)
 		} else {
 			b.append(e, marks{grain: g})
 		}
