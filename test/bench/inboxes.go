@@ -38,11 +38,12 @@ func (r *rig) watched(ctx context.Context, count int) ([]agent, error) {
 	return agents, err
 }
 
-// publish feeds the agents' inboxes in turn, one change a request.
+// publish feeds the agents' inboxes in turn, one change a request. It goes on where the last run stopped.
 func (r *rig) publish(ctx context.Context, plan load.Plan, agents []agent) ([]acknowledgement, error) {
-	acknowledged := make([]acknowledgement, plan.Count)
+	acknowledged, first := make([]acknowledgement, plan.Count), r.published
+	r.published += plan.Count
 	_, err := r.client.Run(ctx, plan, func(i int) load.Request {
-		inbox := i % len(agents)
+		inbox := (first + i) % len(agents)
 		return load.Request{
 			URL: r.Admin + "/admin/v1/agents/" + agents[inbox].id + "/changes", Token: r.secret, Body: "{" + change + "}", Want: `"cursor":`,
 			Read: func(answer []byte) error {

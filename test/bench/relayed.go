@@ -29,7 +29,7 @@ func binaryScenarios(size Size) []scenario {
 	}
 	task := func(name string, rate, count int, times float64) scenario {
 		return scenario{
-			name: name, form: binary, peers: bothTransports, others: []role{queue}, workload: shortTasks(rate), count: count,
+			name: name, form: binary, peers: bothTransports, others: []role{queue}, workload: shortTasks(rate, 0), count: count,
 			targets: func(row *Row) []Target { return append(cheaper(times)(row), cheaperThanQueue(row)...) },
 		}
 	}
@@ -83,15 +83,21 @@ func (c chunked) begin(r *rig, webhook string) load.Request {
 }
 
 // measure starts the plan's tasks, and returns the window with the time when each was asked for.
-func (c chunked) measure(ctx context.Context, r *rig, plan load.Plan) (sample, []time.Time, error) {
+// If there are callers, they take turns in place of the rig's own.
+func (c chunked) measure(ctx context.Context, r *rig, plan load.Plan, callers ...agent) (sample, []time.Time, error) {
 	kind := sink.Chunks
 	if r.role == queue {
 		kind = sink.Counted // its workers keep no order
 	}
+	first := r.webhooks
 	webhook, asked := r.newWebhooks(kind, plan.Count), make([]time.Time, plan.Count)
 	result, err := r.requests(ctx, plan, plan.Count*c.events(), func(i int) load.Request {
 		asked[i] = time.Now()
-		return c.begin(r, webhook(i))
+		request := c.begin(r, webhook(i))
+		if len(callers) > 0 {
+			request.Token = callers[(first+i)%len(callers)].token
+		}
+		return request
 	})
 	return result, asked, err
 }
@@ -102,18 +108,20 @@ func (r *rig) begin(script subject.Script, webhook string) load.Request {
 }
 
 // shortTasks starts rate tasks a second, or with zero as many as the server takes. An operation is
-// a task, and its latency is from the request to the arrival of the last push.
-func shortTasks(rate int) workload {
-	return func(_ context.Context, r *rig) (run, error) {
+// a task, and its latency is from the request to the arrival of the last push. It registers so many
+// agents to start them, or with zero has the rig's own do it.
+func shortTasks(rate, agents int) workload {
+	return func(ctx context.Context, r *rig) (run, error) {
+		callers, err := r.newAgents(ctx, agents)
 		return func(ctx context.Context, count int) (sample, error) {
 			first := r.webhooks
-			result, asked, err := chunked{chunks: 1}.measure(ctx, r, load.Plan{Count: count, Every: interval(rate)})
+			result, asked, err := chunked{chunks: 1}.measure(ctx, r, load.Plan{Count: count, Every: interval(rate)}, callers...)
 			for _, arrival := range result.pushes.Arrivals {
 				task := arrival.Webhook - first
 				result.latencies[task] = time.Unix(0, arrival.At).Sub(asked[task])
 			}
 			return result, err
-		}, nil
+		}, err
 	}
 }
 

@@ -87,8 +87,9 @@ type rig struct {
 	// endpoint is the path of those calls, if not /a2a.
 	endpoint string
 	// relayed is the agent that a2apush fronts, if any.
-	relayed  subject.Addresses
-	webhooks int
+	relayed subject.Addresses
+	// webhooks and published count those that have been reserved, and the changes so far.
+	webhooks, published int
 	// pushEvents is what a2apush's webhooks get.
 	pushEvents string
 	// profile is where the next window's CPU profile goes, if anywhere.

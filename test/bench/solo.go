@@ -20,6 +20,7 @@ const steadyRate = 1000
 
 func deliveryScenarios(size Size) []scenario {
 	tasks, inboxes, steady := size.pick(64, 64, 2), size.pick(1000, 1000, 3), size.pick(5000, 1000, 4)
+	many, callers := size.pick(20_000, 2000, 3), size.pick(5000, 500, 2)
 	prompt := func(row *Row) []Target { return []Target{atMost("p99 in ms", 10, row.Ours.P99/1000)} }
 	large := func(bytes int) workload {
 		return streaming{tasks: size.pick(8, 8, 1), webhooks: 1, padding: bytes, artifacts: true}.prepare
@@ -33,6 +34,9 @@ func deliveryScenarios(size Size) []scenario {
 		finishScenario(size),
 		{name: "watch", variant: fmt.Sprintf("%d inboxes", inboxes), workload: watching(inboxes, 0), count: size.pick(10_000, 2000, 6)},
 		{name: "bulk", variant: fmt.Sprintf("%d changes a request", inboxes), workload: publishingInBulk(inboxes), count: size.pick(20_000, 4000, 6)},
+		{name: "watch-many", variant: fmt.Sprintf("%d inboxes", many), workload: watching(many, 0), count: 2 * many},
+		{name: "bulk-long", variant: fmt.Sprintf("%d changes a request", inboxes), workload: publishingInBulk(inboxes), count: size.pick(100_000, 8000, 6)},
+		{name: "task-many", variant: fmt.Sprintf("%d agents", callers), form: binary, workload: shortTasks(0, callers), count: callers},
 		{name: "relay", variant: "1 caller", form: libraryRelay, workload: relaying(1), count: size.pick(1000, 200, 2)},
 		{name: "relay", variant: "64 callers", form: libraryRelay, workload: relaying(64), count: size.pick(4000, 600, 4)},
 		{
