@@ -68,12 +68,21 @@ func (b blockID) String() string {
 
 func (b blockID) record() string { return "dlog:" + b.String() }
 
-// block is a block's bytes, and what they are relative to.
-type block struct {
+// address names a block, and is what its bytes are relative to.
+type address struct {
 	id blockID
 	// owner is an agent, or for a directory a partition's shared owner.
 	owner string
-	data  []byte
+}
+
+func (a address) key() store.Key { return store.Key{Owner: a.owner, Name: a.id.record()} }
+
+func (a address) isDirectory() bool { return !db.IsAgent(a.owner) }
+
+// block is a block's bytes.
+type block struct {
+	address
+	data []byte
 	// pointed is the last stretch for which a directory was told of this common block. It is
 	// stored after the data.
 	pointed blockID
@@ -84,7 +93,7 @@ type block struct {
 }
 
 func parseBlock(id blockID, owner string, value []byte) block {
-	b := block{id: id, owner: owner, data: value}
+	b := block{address: address{id, owner}, data: value}
 	if size := len(value) - idBytes; id.common() && size > 0 {
 		b.data, b.pointed = value[:size], blockID(binary.BigEndian.Uint64(value[size:]))
 	}
@@ -109,7 +118,3 @@ func (b *block) store(tx *db.Tx) {
 	}
 	tx.Put(b.id.record(), value)
 }
-
-func (b *block) key() store.Key { return store.Key{Owner: b.owner, Name: b.id.record()} }
-
-func (b *block) isDirectory() bool { return !db.IsAgent(b.owner) }

@@ -24,7 +24,7 @@ func TestADirectoryOfAnySpanLeadsToACommonBlockOfAnySpan(t *testing.T) {
 				var got []pointer
 				node.Update(func(tx *db.Tx) {
 					tx.AsShared(func() { l.recentOf(tx, Delivered).ids[0] = id })
-					l.point(tx, &block{id: b, owner: dbtest.Owner}, at)
+					l.point(tx, &block{address: address{b, dbtest.Owner}}, at)
 					tx.AsShared(func() {
 						got = nil
 						tx.Fail(new(load(tx, id)).pointers(func(p pointer, _ []byte) { got = append(got, p) }))

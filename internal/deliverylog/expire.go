@@ -124,7 +124,7 @@ func trim(tx *db.Tx, ids []blockID, stays func(agent string, at int64) bool) (ol
 	}
 	for _, id := range ids {
 		was := load(tx, id)
-		is := block{id: id, owner: was.owner, pointed: was.pointed}
+		is := block{address: was.address, pointed: was.pointed}
 		if was.isDirectory() {
 			_ = was.pointers(func(p pointer, packed []byte) { // What is damaged has to go as well.
 				if keeps(p.agent, p.stretch.end()-1) {

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/a2apush/a2apush/internal/db"
-	"github.com/a2apush/a2apush/store"
 )
 
 // Webhooks is the way to the trails in webhooks' records. Both leave out a webhook that is gone.
@@ -29,12 +28,12 @@ func (b *block) holders() (ids []string) {
 func (b *block) mayHaveTails() bool { return b.id.kind() == Delivered && !b.isDirectory() }
 
 // tailsOf reads the tails of blocks, by webhook. Each block that has had one has a key in the result.
-func (l *Log) tailsOf(ctx context.Context, blocks []block) (map[store.Key]map[string]tail, error) {
+func (l *Log) tailsOf(ctx context.Context, blocks []block) (map[address]map[string]tail, error) {
 	var ids []string
-	tails := map[store.Key]map[string]tail{}
+	tails := map[address]map[string]tail{}
 	for i := range blocks {
 		if holders := blocks[i].holders(); len(holders) > 0 {
-			ids, tails[blocks[i].key()] = append(ids, holders...), map[string]tail{}
+			ids, tails[blocks[i].address] = append(ids, holders...), map[string]tail{}
 		}
 	}
 	if len(ids) == 0 {
@@ -43,7 +42,7 @@ func (l *Log) tailsOf(ctx context.Context, blocks []block) (map[store.Key]map[st
 	slices.Sort(ids)
 	trails, err := l.webhooks.ReadTrails(ctx, slices.Compact(ids))
 	for id, trail := range trails {
-		if held, asked := tails[store.Key{Owner: db.AgentOf(id), Name: trail.tailBlock().record()}]; asked {
+		if held, asked := tails[address{trail.tailBlock(), db.AgentOf(id)}]; asked {
 			held[id] = trail.Tail
 		}
 	}
@@ -63,7 +62,7 @@ func (l *Log) fetchWhole(ctx context.Context, blocks []block) ([]block, error) {
 	// A tail may have moved to its block since that was read. One that is found in both places is no harm.
 	var whole, again []block
 	for _, b := range blocks {
-		if _, continued := tails[b.key()]; continued {
+		if _, continued := tails[b.address]; continued {
 			again = append(again, b)
 		} else {
 			whole = append(whole, b)
@@ -71,7 +70,7 @@ func (l *Log) fetchWhole(ctx context.Context, blocks []block) ([]block, error) {
 	}
 	again, err = l.fetch(ctx, again)
 	for _, b := range again {
-		for _, t := range tails[b.key()] {
+		for _, t := range tails[b.address] {
 			b.join(&t) // It fails if expiry has moved the tail meanwhile.
 		}
 		whole = append(whole, b)
@@ -84,7 +83,7 @@ func (l *Log) fetchWhole(ctx context.Context, blocks []block) ([]block, error) {
 func (l *Log) endTails(ctx context.Context, owner string, ids []blockID) (func(*db.Tx), error) {
 	var blocks []block
 	for _, id := range ids {
-		if b := (block{id: id, owner: owner}); b.mayHaveTails() {
+		if b := (block{address: address{id, owner}}); b.mayHaveTails() {
 			blocks = append(blocks, b)
 		}
 	}
@@ -95,7 +94,7 @@ func (l *Log) endTails(ctx context.Context, owner string, ids []blockID) (func(*
 	tails, err := l.tailsOf(ctx, blocks)
 	return func(tx *db.Tx) {
 		for _, seen := range blocks {
-			holders := slices.Collect(maps.Keys(tails[seen.key()]))
+			holders := slices.Collect(maps.Keys(tails[seen.address]))
 			if b := load(tx, seen.id); !bytes.Equal(b.data, seen.data) { // A tail may have begun since.
 				holders = b.holders()
 			}

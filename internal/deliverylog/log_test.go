@@ -227,7 +227,7 @@ func bytesInTails(t *testing.T, site *dbtest.Site) (size int) {
 func TestADamagedBlockIsAnErrorAndNoPanic(t *testing.T) {
 	t.Parallel()
 	random, h := rand.New(rand.NewPCG(3, 4)), newHook(dbtest.Owner, time.Now())
-	whole := block{id: newPrivateBlock(Failed, quarterSpan, time.Now().UnixMilli()), owner: h.agent}
+	whole := block{address: address{newPrivateBlock(Failed, quarterSpan, time.Now().UnixMilli()), h.agent}}
 	for range 10 {
 		e := oddEntry(random, h, time.Now())
 		e.Kind = Failed
@@ -239,7 +239,7 @@ func TestADamagedBlockIsAnErrorAndNoPanic(t *testing.T) {
 	whole.append(&last, marks{})
 	assert.NoError(t, whole.entries(0, never, func(*Entry, marks) {}))
 	for range 2000 {
-		damaged := block{id: whole.id, owner: whole.owner, data: slices.Clone(whole.data)}
+		damaged := block{address: whole.address, data: slices.Clone(whole.data)}
 		damaged.data[random.IntN(len(damaged.data))] = byte(random.Uint32())
 		_ = damaged.entries(0, never, func(*Entry, marks) {})
 	}

@@ -56,7 +56,7 @@ func (b *block) full() bool { return len(b.data) >= b.capacity() }
 
 // blockFor returns a copy of the owner's block for a time, with room to grow by some bytes.
 func (l *Log) blockFor(tx *db.Tx, kind Kind, at int64, room int) openBlock {
-	recent, b := l.recentOf(tx, kind), block{owner: tx.Owner()}
+	recent, b := l.recentOf(tx, kind), block{address: address{owner: tx.Owner()}}
 	if i := slices.IndexFunc(recent.ids[:], func(id blockID) bool { return id.covers(at) }); i >= 0 {
 		b = load(tx, recent.ids[i])
 	}

@@ -47,7 +47,7 @@ func (l *Log) directoriesOf(ctx context.Context, agentID string, ids []blockID) 
 	var blocks []block
 	for _, id := range ids {
 		if id.common() && id.kind() <= Failed {
-			blocks = append(blocks, block{id: id, owner: agentID})
+			blocks = append(blocks, block{address: address{id, agentID}})
 		}
 	}
 	blocks, err := l.fetch(ctx, blocks)

@@ -52,7 +52,7 @@ type source struct {
 
 // unread is a block that may have entries from before bound.
 type unread struct {
-	block
+	address
 	bound int64
 }
 
@@ -65,7 +65,7 @@ type reader struct {
 	sources      []*source
 	named        []unread
 	// done has the blocks that have been read, since many pointers may name one.
-	done  map[store.Key]bool
+	done  map[address]bool
 	found []*Entry
 	// Directories are counted apart, or reading every partition's would make the first step of blocks a long one.
 	blockStep, directoryStep int
@@ -124,7 +124,7 @@ func (r *reader) page(ctx context.Context) ([]*Entry, error) {
 func (l *Log) newReader(q Query) *reader {
 	r := &reader{
 		Log: l, Query: q, since: max(q.Since.UnixMilli(), l.KeptSince().UnixMilli(), 0), until: never,
-		done: map[store.Key]bool{}, blockStep: firstStep, directoryStep: firstStep,
+		done: map[address]bool{}, blockStep: firstStep, directoryStep: firstStep,
 	}
 	if !q.Until.IsZero() {
 		r.until = min(r.until, q.Until.UnixMilli())
@@ -139,7 +139,7 @@ func (l *Log) newReader(q Query) *reader {
 }
 
 func (r *reader) add(owner string, id blockID, bound int64) {
-	r.named = append(r.named, unread{block{id: id, owner: owner}, bound})
+	r.named = append(r.named, unread{address{id, owner}, bound})
 }
 
 func (r *reader) addIndex(owner, index string) {
@@ -181,7 +181,7 @@ func (r *reader) name(ctx context.Context, after int64) error {
 func (r *reader) step() (blocks []block) {
 	blocksLeft, directoriesLeft := r.blockStep, r.directoryStep
 	for ; len(r.named) > 0 && r.named[0].bound > r.since; r.named = r.named[1:] {
-		b := r.named[0].block
+		b := r.named[0].address
 		step, left := &r.blockStep, &blocksLeft
 		if b.isDirectory() {
 			step, left = &r.directoryStep, &directoriesLeft
@@ -190,8 +190,8 @@ func (r *reader) step() (blocks []block) {
 			*step = min(2**step, longestStep)
 			break
 		}
-		if key := b.key(); !r.done[key] {
-			blocks, r.done[key] = append(blocks, b), true
+		if !r.done[b] {
+			blocks, r.done[b] = append(blocks, block{address: b}), true
 			*left--
 		}
 	}

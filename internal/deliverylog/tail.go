@@ -60,7 +60,7 @@ func (l *Log) addToTail(tx *db.Tx, t *Trail, e *Entry) bool {
 	if id == 0 || len(held.Data) >= tailBytes || !id.covers(e.At) || !e.suitsTail() {
 		return false
 	}
-	b := block{id: id, owner: tx.Owner(), pointed: t.pointed(), last: held.Last, partial: true}
+	b := block{address: address{id, tx.Owner()}, pointed: t.pointed(), last: held.Last, partial: true}
 	b.data = append(make([]byte, 0, len(held.Data)+entryBytes), held.Data...)
 	b.append(e, marks{})
 	if b.last.Same != held.Last.Same {
