@@ -25,17 +25,11 @@ func (p *Pusher) ReplaySelected(ctx context.Context, bulk delivery.Bulk) (delive
 	if !bulk.DryRun {
 		return p.inPages(ctx, bulk, p.replay)
 	}
-	return p.inPages(ctx, bulk, func(ctx context.Context, webhookID string, picks []pick) (count int, err error) {
-		err = p.db.Update(ctx, db.AgentOf(webhookID), func(tx *db.Tx) error {
+	return p.inPages(ctx, bulk, func(ctx context.Context, webhookID string, picks []pick) (int, error) {
+		return len(picks), p.db.Update(ctx, db.AgentOf(webhookID), func(tx *db.Tx) error {
 			tx.Tentative()
-			w := Get(tx, webhookID)
-			if err := p.replayable(tx, w, len(picks)); err != nil {
-				return err
-			}
-			count = len(slices.DeleteFunc(slices.Clone(picks), func(picked pick) bool { return picked.waits(w) }))
-			return nil
+			return p.replayable(tx, Get(tx, webhookID), len(picks))
 		})
-		return count, err
 	})
 }
 
@@ -89,8 +83,15 @@ func (p *Pusher) inPages(ctx context.Context, bulk delivery.Bulk, act func(conte
 	group.SetLimit(bulkWebhooks)
 	for _, webhookID := range slices.Sorted(maps.Keys(picked)) {
 		group.Go(func() error {
-			left := len(picked[webhookID])
-			for page := range slices.Chunk(picked[webhookID], replayPage) {
+			picks, err := p.withoutWaiting(ctx, webhookID, picked[webhookID])
+			if err != nil {
+				return err
+			}
+			left := len(picks)
+			if waiting := len(picked[webhookID]) - left; waiting > 0 {
+				count(waiting, 0, "")
+			}
+			for page := range slices.Chunk(picks, replayPage) {
 				done, err := act(ctx, webhookID, page)
 				if refusal := refusalOf(err); refusal != "" {
 					count(left, 0, refusal) // Later events must not overtake these.

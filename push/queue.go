@@ -1,6 +1,7 @@
 package push
 
 import (
+	"context"
 	"slices"
 	"strconv"
 
@@ -130,6 +131,33 @@ func (q *queue) find(eventID string) (event Event, ok bool) {
 		}
 	}
 	return event, false
+}
+
+// ids reads the ids of all that wait. It misses a page that moves to the front meanwhile.
+func (q *queue) ids(ctx context.Context, database *db.DB, webhookID string) (map[string]bool, error) {
+	const pagesAtOnce = 16
+	ids := map[string]bool{}
+	note := func(events []Event) {
+		for i := range events {
+			ids[events[i].ID] = true
+		}
+	}
+	note(q.Front)
+	note(q.Back)
+	var stored []string
+	for page := q.FirstPage; page < q.NextPage; page++ {
+		stored = append(stored, pageID(webhookID, page))
+	}
+	for some := range slices.Chunk(stored, pagesAtOnce) {
+		found, err := pages.ReadAll(ctx, database, db.AgentOf(webhookID), some)
+		if err != nil {
+			return nil, err
+		}
+		for _, page := range found {
+			note(*page)
+		}
+	}
+	return ids, nil
 }
 
 // oldest returns when the head was queued.

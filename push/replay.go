@@ -94,12 +94,17 @@ func (p *Pusher) replay(ctx context.Context, webhookID string, picks []pick) (co
 	return count, nil
 }
 
-// waits reports whether an earlier replay has queued the event already.
-func (picked pick) waits(w *Webhook) (waits bool) {
-	if picked.delivered != nil {
-		_, waits = w.Queue.find(picked.delivered.ID)
+// withoutWaiting leaves out the delivered events that an earlier replay has queued again.
+func (p *Pusher) withoutWaiting(ctx context.Context, webhookID string, picks []pick) ([]pick, error) {
+	if !slices.ContainsFunc(picks, func(picked pick) bool { return picked.delivered != nil }) {
+		return picks, nil
 	}
-	return waits
+	w, err := webhooks.Read(ctx, p.db, db.AgentOf(webhookID), webhookID)
+	if w == nil {
+		return picks, err
+	}
+	waiting, err := w.Queue.ids(ctx, p.db, webhookID)
+	return slices.DeleteFunc(slices.Clone(picks), func(picked pick) bool { return picked.delivered != nil && waiting[picked.delivered.ID] }), err
 }
 
 // take returns the event to queue. ok is false if another replay has been quicker.
@@ -107,7 +112,8 @@ func (picked pick) take(tx *db.Tx, w *Webhook) (event Event, ok bool) {
 	if picked.delivered != nil {
 		event = *picked.delivered
 		event.At = tx.Now().UnixMilli()
-		return event, !picked.waits(w)
+		_, waits := w.Queue.find(event.ID)
+		return event, !waits
 	}
 	if letter := takeDeadLetter(tx, picked.letterID); letter != nil {
 		return letter.Event, true

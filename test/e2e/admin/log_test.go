@@ -206,13 +206,13 @@ func TestDeadLettersAreListedReplayedAndDiscardedInOrder(t *testing.T) {
 	})
 }
 
-func TestADryRunLeavesOutWhatAnEarlierReplayHasQueued(t *testing.T) {
+func TestAReplayLeavesOutWhatAnEarlierOneHasQueued(t *testing.T) {
 	t.Parallel()
 	f, hook := hosting(t, a2apush.Options{PushEvents: "each", RetryScale: 1000}), servertest.NewWebhook(t)
-	f.run(f.NewAgent("one"), servertest.V1, "x", hook)
+	f.run(f.NewAgent("one"), servertest.V1, strings.Repeat("x", 97), hook) // Most of these will wait in stored pages.
 	f.Settle(t)
 	hook.AnswerWith(http.StatusInternalServerError)
-	has(t, f.post("/replay", `{"delivered":true}`), "replayed", "4")
+	has(t, f.post("/replay", `{"delivered":true}`), "replayed", "100")
 	has(t, f.post("/replay", `{"delivered":true,"dryRun":true}`), "replayed", "0")
 	has(t, f.post("/replay", `{"delivered":true}`), "replayed", "0")
 }
