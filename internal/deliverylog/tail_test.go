@@ -11,6 +11,7 @@ import (
 
 	"github.com/a2apush/a2apush/internal/db"
 	"github.com/a2apush/a2apush/internal/jobs"
+	"github.com/a2apush/a2apush/internal/tracing"
 	"github.com/a2apush/a2apush/store"
 	"github.com/a2apush/a2apush/test/kit/assert"
 	"github.com/a2apush/a2apush/test/kit/dbtest"
@@ -39,6 +40,10 @@ func TestWhatBusyWebhooksHoldIsFoundLikeTheRestAndExpiresWithIt(t *testing.T) {
 			case i%3 > 0:
 				hooks[i].notify(&e)
 			}
+			if random.IntN(4) == 0 { // An entry has the trace of the one before, or another, or none.
+				hooks[i].trace = []tracing.Trace{"", newTrace(random)}[random.IntN(2)]
+			}
+			e.Trace = hooks[i].trace
 			for range 1 + random.IntN(20)/19 { // Some commits are repeated.
 				hooks[i].add(t, logs[random.IntN(10)/9], e)
 			}
@@ -148,6 +153,19 @@ func TestAWebhookThatIsRemovedAtTheEndOfTheRetentionLeavesItsTail(t *testing.T) 
 	site.Advance(site.Retention - 30*time.Second)
 	h.leave(t, l)
 	assert.Equal(t, "entries", len(assert.Must(l.List(t.Context(), Query{Limit: 100}))), len(all))
+	assert.Equal(t, "webhooks that were indexed so late", len(assert.Must(l.Removed(t.Context(), h.task))), 0)
+}
+
+func TestJoiningATailLeavesTheStoredBytesAlone(t *testing.T) {
+	t.Parallel()
+	node := dbtest.NewSite(t).Node()
+	h, _ := busyInbox(t, newLog(node.DB, node.Jobs), 3)
+	id := h.trail.tailBlock()
+	var stored []byte
+	node.Update(func(tx *db.Tx) { stored = slices.Grow(slices.Clone(tx.Get(id.record())), commonBytes) })
+	before, b := slices.Clone(stored), parseBlock(id, h.agent, stored)
+	assert.Equal(t, "joined", b.join(&h.trail.Tail), true)
+	assert.Equal(t, "the stored bytes", stored, before)
 }
 
 func TestATailWhoseBlockIsLostIsReportedAndTheLogGoesOn(t *testing.T) {
