@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	// tailBytes is about ten entries.
-	tailBytes = 112
+	// The tail of a private block holds about 17 entries of an inbox. That of a common block holds half
+	// as many: quiet agents may be too many for the caches, and then each byte of their records costs more.
+	privateTailBytes, commonTailBytes = 224, 112
 	// A task's webhook has a tail only from this event on, so that a page need not read those of short tasks.
 	firstInTail = 8
 	// largestInTail is the longest body that a tail takes.
@@ -27,6 +28,13 @@ type tail struct {
 	// Pointed is the span of [block.pointed], which covers the last entry.
 	Pointed span
 	Data    []byte
+}
+
+func (b blockID) tailCapacity() int {
+	if b.common() {
+		return commonTailBytes
+	}
+	return privateTailBytes
 }
 
 // suitsTail reports whether an entry is a small delivery that needs no index, of a webhook that is
@@ -57,7 +65,7 @@ func (t *Trail) beginTail(b *block, e *Entry) {
 // addToTail appends an entry to a tail, if it can.
 func (l *Log) addToTail(tx *db.Tx, t *Trail, e *Entry) bool {
 	id, held := t.tailBlock(), &t.Tail
-	if id == 0 || len(held.Data) >= tailBytes || !id.covers(e.At) || !e.suitsTail() {
+	if id == 0 || len(held.Data) >= id.tailCapacity() || !id.covers(e.At) || !e.suitsTail() {
 		return false
 	}
 	b := block{address: address{id, tx.Owner()}, pointed: t.pointed(), last: held.Last, partial: true}
