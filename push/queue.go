@@ -135,7 +135,7 @@ func (q *queue) find(eventID string) (event Event, ok bool) {
 
 // ids reads the ids of all that wait. It misses a page that moves to the front meanwhile.
 func (q *queue) ids(ctx context.Context, database *db.DB, webhookID string) (map[string]bool, error) {
-	const pagesAtOnce = 16
+	const pagesInARead = 16
 	ids := map[string]bool{}
 	note := func(events []Event) {
 		for i := range events {
@@ -148,7 +148,7 @@ func (q *queue) ids(ctx context.Context, database *db.DB, webhookID string) (map
 	for page := q.FirstPage; page < q.NextPage; page++ {
 		stored = append(stored, pageID(webhookID, page))
 	}
-	for some := range slices.Chunk(stored, pagesAtOnce) {
+	for some := range slices.Chunk(stored, pagesInARead) {
 		found, err := pages.ReadAll(ctx, database, db.AgentOf(webhookID), some)
 		if err != nil {
 			return nil, err

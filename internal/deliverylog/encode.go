@@ -150,11 +150,13 @@ func (b *block) changes(changes ...uint64) {
 func (b *block) text(text []byte) {
 	var buffer [usualTextBytes]byte
 	whole := append(binary.AppendUvarint(buffer[:0], uint64(len(text))<<1), text...)
-	if position := bytes.Index(b.data, whole); position >= 0 && !b.partial {
-		b.numbers(uint64(position)<<1 | 1)
-	} else {
-		b.data = append(b.data, whole...)
+	if !b.partial {
+		if position := bytes.Index(b.data, whole); position >= 0 {
+			b.numbers(uint64(position)<<1 | 1)
+			return
+		}
 	}
+	b.data = append(b.data, whole...)
 }
 
 // packID writes an id as its two numbers, with its time counted from near, or as text if it has

@@ -71,7 +71,9 @@ func (l *Log) fetchWhole(ctx context.Context, blocks []block) ([]block, error) {
 	again, err = l.fetch(ctx, again)
 	for _, b := range again {
 		for _, t := range tails[b.address] {
-			b.join(&t) // It fails if the tail is empty, or expiry has moved it meanwhile.
+			if len(t.Data) > 0 {
+				b.join(&t) // It fails if expiry has moved the tail meanwhile.
+			}
 		}
 		whole = append(whole, b)
 	}

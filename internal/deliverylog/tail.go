@@ -99,10 +99,11 @@ func (b *block) join(t *tail) bool {
 
 // endTail moves the tail's entries to their block, and returns how many bytes they take.
 func (t *Trail) endTail(tx *db.Tx) int {
-	id, ended, pointed := t.tailBlock(), t.Tail, t.pointed()
+	id := t.tailBlock()
 	if id == 0 {
 		return 0
 	}
+	ended, pointed := t.Tail, t.pointed()
 	t.Latest, t.Tail = time.UnixMilli(t.lastInTail()).Unix(), tail{}
 	if len(ended.Data) == 0 {
 		return 0
