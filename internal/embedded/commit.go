@@ -138,7 +138,11 @@ func (s *Store) latest(at address) (cell, error) {
 	content, err := readCell(s.db, at)
 	if err == nil { // A record that commits are only guarded on has no other way back into the cache.
 		s.mu.Lock()
-		s.recent.put(at, content)
+		if content.number == 0 { // Most such are about to be made, and say nothing of what is read again.
+			s.recent.put(at, content)
+		} else {
+			s.recent.keep(at, content)
+		}
 		s.mu.Unlock()
 	}
 	return content, err
@@ -214,7 +218,7 @@ func (s *Store) write() error {
 	s.view = next
 	s.gaps.narrow(s.draft.inserted)
 	if len(s.draft.dropped) > 0 {
-		s.recent = cache{}
+		s.recent = newCache()
 	}
 	for at, content := range s.draft.cells {
 		s.recent.put(at, content)

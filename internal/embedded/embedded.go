@@ -83,7 +83,10 @@ func OpenFS(files vfs.FS, dir string, logger *slog.Logger) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{lock: lock, turn: make(chan struct{}, 1), damage: damage{dir: dir, dataFolder: files.PathDir(dir), logger: logger}}
+	s := &Store{
+		lock: lock, turn: make(chan struct{}, 1), recent: newCache(),
+		damage: damage{dir: dir, dataFolder: files.PathDir(dir), logger: logger},
+	}
 	if err := s.open(&patientFS{FS: files, logger: logger}, dir); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}

@@ -84,7 +84,7 @@ func (s *Store) readCells(k kind, keys []store.Key, found func(i int, c cell)) e
 		found(i, c)
 		s.mu.Lock()
 		if s.view == v { // after a newer commit, c may be out of date
-			s.recent.put(at, c)
+			s.recent.keep(at, c)
 		}
 		s.mu.Unlock()
 	}
