@@ -22,13 +22,13 @@ const bulkWebhooks = 32
 // ReplaySelected queues the selected events again, each webhook's in their first order. It goes
 // on past a webhook that cannot take them.
 func (p *Pusher) ReplaySelected(ctx context.Context, bulk delivery.Bulk) (delivery.Tally, error) {
-	if !bulk.DryRun {
-		return p.inPages(ctx, bulk, p.replay)
-	}
-	return p.inPages(ctx, bulk, func(ctx context.Context, webhookID string, picks []pick) (int, error) {
+	return p.inPages(ctx, bulk, func(ctx context.Context, webhookID string, picks []pick, before int) (int, error) {
+		if !bulk.DryRun {
+			return p.replay(ctx, webhookID, picks)
+		}
 		return len(picks), p.db.Update(ctx, db.AgentOf(webhookID), func(tx *db.Tx) error {
 			tx.Tentative()
-			return p.replayable(tx, Get(tx, webhookID), len(picks))
+			return p.replayable(tx, Get(tx, webhookID), before, len(picks))
 		})
 	})
 }
@@ -36,7 +36,7 @@ func (p *Pusher) ReplaySelected(ctx context.Context, bulk delivery.Bulk) (delive
 // Discard removes the selected dead letters, whether or not their webhooks are still there.
 func (p *Pusher) Discard(ctx context.Context, bulk delivery.Bulk) (delivery.Tally, error) {
 	bulk.Delivered = false
-	return p.inPages(ctx, bulk, func(ctx context.Context, webhookID string, picks []pick) (count int, err error) {
+	return p.inPages(ctx, bulk, func(ctx context.Context, webhookID string, picks []pick, _ int) (count int, err error) {
 		if bulk.DryRun {
 			return len(picks), nil
 		}
@@ -56,8 +56,11 @@ func (p *Pusher) Discard(ctx context.Context, bulk delivery.Bulk) (delivery.Tall
 	})
 }
 
+// action deals with a page of a webhook's events, which follows so many others, and returns how many it took.
+type action func(ctx context.Context, webhookID string, picks []pick, before int) (int, error)
+
 // inPages picks events, and calls act with a page of one webhook's at a time.
-func (p *Pusher) inPages(ctx context.Context, bulk delivery.Bulk, act func(context.Context, string, []pick) (int, error)) (delivery.Tally, error) {
+func (p *Pusher) inPages(ctx context.Context, bulk delivery.Bulk, act action) (delivery.Tally, error) {
 	tally := delivery.Tally{Skipped: map[delivery.Reason]int{}}
 	picked, err := p.pickAll(ctx, bulk)
 	if err != nil {
@@ -92,7 +95,7 @@ func (p *Pusher) inPages(ctx context.Context, bulk delivery.Bulk, act func(conte
 				count(waiting, 0, "")
 			}
 			for page := range slices.Chunk(picks, replayPage) {
-				done, err := act(ctx, webhookID, page)
+				done, err := act(ctx, webhookID, page, len(picks)-left)
 				if refusal := refusalOf(err); refusal != "" {
 					count(left, 0, refusal) // Later events must not overtake these.
 					return nil

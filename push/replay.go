@@ -71,7 +71,7 @@ func (p *Pusher) replay(ctx context.Context, webhookID string, picks []pick) (co
 	err = p.db.Update(ctx, db.AgentOf(webhookID), func(tx *db.Tx) error {
 		count = 0
 		w := Get(tx, webhookID)
-		if err := p.replayable(tx, w, len(picks)); err != nil {
+		if err := p.replayable(tx, w, 0, len(picks)); err != nil {
 			return err
 		}
 		prefetchLetters(tx, picks)
@@ -121,14 +121,16 @@ func (picked pick) take(tx *db.Tx, w *Webhook) (event Event, ok bool) {
 	return event, false
 }
 
-func (p *Pusher) replayable(tx *db.Tx, w *Webhook, more int) error {
-	switch {
-	case w == nil:
+// replayable says why a webhook cannot take more events, after those that a dry run supposes to be queued.
+func (p *Pusher) replayable(tx *db.Tx, w *Webhook, supposed, more int) error {
+	if w == nil {
 		return delivery.ErrNotFound
-	case w.Unverified():
+	}
+	if w.Unverified() {
 		return delivery.ErrUnverified
-	case w.Queue.Length > 0 && w.Queue.Length+more > p.maxWaiting(tx, w.Queue.Length+more):
-		return p.errQueueFull(tx, w.Queue.Length+more)
+	}
+	if waiting := w.Queue.Length + supposed; waiting > 0 && waiting+more > p.maxWaiting(tx, waiting+more) {
+		return p.errQueueFull(tx, waiting+more)
 	}
 	if profile := p.profiles[w.Profile]; profile != nil && profile.Gate != nil {
 		if reason := profile.Gate(tx, w).Refuse; reason != "" {
