@@ -22,6 +22,9 @@ const (
 	sweepAtLeastEvery = 24 * time.Hour
 )
 
+// RetentionRecord names the record that [Retire] reads, for [db.Tx.Prefetch].
+var RetentionRecord = records.Name(Job{Kind: retentionJob}.key())
+
 // Retire has the kind's [Scheduler.OnRetired] function called with id once the retention period
 // has passed. kind has no spaces.
 func Retire(tx *db.Tx, kind, id string) {

@@ -122,7 +122,7 @@ type Outcome struct {
 func (in *Inbox) PublishAll(ctx context.Context, agentIDOrAddress string, all []Publication) []Outcome {
 	outcomes, stored := make([]Outcome, len(all)), make([]entry, len(all))
 	var valid []int
-	var names []string
+	reads := []string{heads.Name(""), jobs.RetentionRecord}
 	var bytes int64
 	keys := make([]*idempotency.Key, len(all))
 	for i, publication := range all {
@@ -136,12 +136,11 @@ func (in *Inbox) PublishAll(ctx context.Context, agentIDOrAddress string, all []
 		}
 		if keys[i] != nil {
 			stored[i].Key = keys[i].ID
-			names = append(names, publications.Name(keys[i].ID))
+			reads = append(reads, publications.Name(keys[i].ID))
 		}
 	}
 	err := in.Registry.Update(ctx, agentIDOrAddress, func(tx *db.Tx, agent *registry.Agent) error {
 		overQuota := in.Limiter.AdmitBytesIn(tx, limits.Work{AgentID: agent.ID, Limits: agent.Limits, Bytes: bytes})
-		tx.Prefetch(names...)
 		for _, i := range valid {
 			switch first, err := publications.First(tx, keys[i]); {
 			case err != nil:
@@ -155,7 +154,7 @@ func (in *Inbox) PublishAll(ctx context.Context, agentIDOrAddress string, all []
 			}
 		}
 		return nil
-	})
+	}, reads...)
 	if err != nil {
 		for _, i := range valid {
 			outcomes[i] = Outcome{Err: err}

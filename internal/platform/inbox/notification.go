@@ -29,6 +29,9 @@ func Update(task sdk.TaskInfo, cursor uint64, now time.Time) *sdk.TaskStatusUpda
 // notify queues the present cursor for the callback, if there is one. A final notification
 // says that its watch task is canceled.
 func (in *Inbox) notify(tx *db.Tx, h *head, final bool) {
+	if h.Slot.WebhookID != "" {
+		tx.Prefetch(push.RecordName(h.Slot.WebhookID), states.Name("")) // The gate reads the second.
+	}
 	w := push.Get(tx, h.Slot.WebhookID)
 	if w == nil {
 		return

@@ -129,13 +129,16 @@ func (r *Registry) Get(ctx context.Context, idOrAddress string) (*Agent, error) 
 	return agent, err
 }
 
-// Update runs change in a transaction on the agent that an id or an address names.
-func (r *Registry) Update(ctx context.Context, idOrAddress string, change func(*db.Tx, *Agent) error) error {
+// Update runs change in a transaction on the agent that an id or an address names. The records named
+// in reads are fetched together with the agent's.
+func (r *Registry) Update(ctx context.Context, idOrAddress string, change func(*db.Tx, *Agent) error, reads ...string) error {
 	id := AgentID(idOrAddress)
 	if id == "" {
 		return errNoAgent()
 	}
+	reads = append([]string{agents.Name("")}, reads...)
 	return r.db.Update(ctx, id, func(tx *db.Tx) error {
+		tx.Prefetch(reads...)
 		agent := Load(tx)
 		if agent == nil {
 			return errNoAgent()
