@@ -22,7 +22,7 @@ const prefix = "a2apush_"
 
 var (
 	quickBuckets = []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10}
-	lagBuckets   = []float64{.001, .005, .025, .1, .5, 1, 5, 30, 120, 600, 3600, 6 * 3600, 24 * 3600}
+	lagBuckets   = []float64{.001, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 30, 120, 600, 3600, 6 * 3600, 24 * 3600}
 )
 
 // Metrics are one server's. They share nothing with the process's default registry.
@@ -108,7 +108,7 @@ func reasonLabel(reason delivery.Reason) string {
 	return string(reason)
 }
 
-// Call observes a JSON-RPC call. Its code is 0 for a result.
+// Call observes an A2A call, in any binding. Its code is 0 for a result.
 func (m *Metrics) Call(method string, code int, took time.Duration) {
 	m.calls.of(answered{method, code}).observe(took)
 }

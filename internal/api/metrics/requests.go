@@ -10,7 +10,7 @@ import (
 )
 
 // Requests observes the requests of a handler that ends in an [http.ServeMux], by their
-// pattern. It leaves JSON-RPC alone, whose calls [Metrics.Call] observes.
+// pattern. It leaves A2A calls alone, which [Metrics.Call] observes.
 func (m *Metrics) Requests(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if path := r.URL.Path; r.Method == http.MethodPost && (path == "/a2a" || strings.HasPrefix(path, "/a2a/") || strings.HasPrefix(path, "/agents/")) {
@@ -25,7 +25,9 @@ func (m *Metrics) Requests(next http.Handler) http.Handler {
 		}
 		status := cmp.Or(answer.status, http.StatusOK)
 		tracing.Answered(r.Context(), status)
-		m.requests.of(answered{route, status}).observe(time.Since(began))
+		if !strings.Contains(route, "/rest/") { // HTTP+JSON has calls that are no POST.
+			m.requests.of(answered{route, status}).observe(time.Since(began))
+		}
 	})
 }
 

@@ -37,12 +37,13 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 		f.awaitMetric(`delivery_lag_seconds_count{profile="watch"} 1`)
 		f.RPC("/a2a", agent.Token, "GetTask", `{"id":"none"}`)
 		f.RPC("/a2a", agent.Token, "Invented"+agent.ID, `{}`)
+		f.Do(http.MethodGet, "/a2a/rest/tasks/none", agent.Token, "")
 		f.Do("INVENTED", "/"+agent.ID, "", "")
 		f.post("/agents/"+agent.ID+"/pause", "").Must()
 		f.post("/agents/"+agent.ID+"/changes", `{"type":"t"}`).Must()
 		for _, line := range []string{
 			`attempts_total{profile="registration",reason="http_5xx"} 6`, `attempts_total{profile="watch",reason="delivered"} 1`,
-			`rpc_requests_total{code="-32001",method="GetTask"} 1`, `rpc_requests_total{code="-32601",method="unknown"} 1`,
+			`rpc_requests_total{code="-32001",method="GetTask"} 2`, `rpc_requests_total{code="-32601",method="unknown"} 1`,
 			`rpc_requests_total{code="0",method="SendMessage"} 1`, `http_requests_total{code="404",route="unknown"} 1`,
 			`http_requests_total{code="200",route="POST /admin/v1/agents/{id}/changes"} 2`,
 			`dead_letters 1`, `waiting_events 1`, `troubled_webhooks 2`, `agents{status="approved"} 1`, `store_up 1`,
@@ -55,7 +56,7 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 			t.Error("the waiting event has not aged")
 		}
 		for line := range strings.Lines(metrics) {
-			if line[0] != '#' && (!ourFamily.MatchString(line) || strings.Contains(line, agent.ID) || strings.Contains(line, `route="/a2a`)) {
+			if line[0] != '#' && (!ourFamily.MatchString(line) || strings.Contains(line, agent.ID) || strings.Contains(line, "/a2a")) {
 				t.Errorf("unexpected series %s", line)
 			}
 		}
