@@ -22,13 +22,13 @@ const bulkWebhooks = 32
 // ReplaySelected queues the selected events again, each webhook's in their first order. It goes
 // on past a webhook that cannot take them.
 func (p *Pusher) ReplaySelected(ctx context.Context, bulk delivery.Bulk) (delivery.Tally, error) {
-	return p.inPages(ctx, bulk, func(ctx context.Context, webhookID string, picks []pick, before int) (int, error) {
-		if !bulk.DryRun {
-			return p.replay(ctx, webhookID, picks)
-		}
-		return len(picks), p.db.Update(ctx, db.AgentOf(webhookID), func(tx *db.Tx) error {
+	if !bulk.DryRun {
+		return p.inPages(ctx, bulk, p.replay)
+	}
+	return p.inPages(ctx, bulk, func(ctx context.Context, page portion) (int, error) {
+		return len(page.picks), p.db.Update(ctx, db.AgentOf(page.webhookID), func(tx *db.Tx) error {
 			tx.Tentative()
-			return p.replayable(tx, Get(tx, webhookID), before, len(picks))
+			return p.replayable(tx, Get(tx, page.webhookID), page.before, len(page.picks))
 		})
 	})
 }
@@ -36,15 +36,15 @@ func (p *Pusher) ReplaySelected(ctx context.Context, bulk delivery.Bulk) (delive
 // Discard removes the selected dead letters, whether or not their webhooks are still there.
 func (p *Pusher) Discard(ctx context.Context, bulk delivery.Bulk) (delivery.Tally, error) {
 	bulk.Delivered = false
-	return p.inPages(ctx, bulk, func(ctx context.Context, webhookID string, picks []pick, _ int) (count int, err error) {
+	return p.inPages(ctx, bulk, func(ctx context.Context, page portion) (count int, err error) {
 		if bulk.DryRun {
-			return len(picks), nil
+			return len(page.picks), nil
 		}
-		err = p.db.Update(ctx, db.AgentOf(webhookID), func(tx *db.Tx) error {
+		err = p.db.Update(ctx, db.AgentOf(page.webhookID), func(tx *db.Tx) error {
 			tx.AllowWhenFull()
 			count = 0
-			prefetchLetters(tx, picks)
-			for _, picked := range picks {
+			prefetchLetters(tx, page.picks)
+			for _, picked := range page.picks {
 				if letter := takeDeadLetter(tx, picked.letterID); letter != nil {
 					p.logLetter(tx, deliverylog.Discarded, letter)
 					count++
@@ -56,11 +56,8 @@ func (p *Pusher) Discard(ctx context.Context, bulk delivery.Bulk) (delivery.Tall
 	})
 }
 
-// action deals with a page of a webhook's events, which follows so many others, and returns how many it took.
-type action func(ctx context.Context, webhookID string, picks []pick, before int) (int, error)
-
 // inPages picks events, and calls act with a page of one webhook's at a time.
-func (p *Pusher) inPages(ctx context.Context, bulk delivery.Bulk, act action) (delivery.Tally, error) {
+func (p *Pusher) inPages(ctx context.Context, bulk delivery.Bulk, act func(context.Context, portion) (int, error)) (delivery.Tally, error) {
 	tally := delivery.Tally{Skipped: map[delivery.Reason]int{}}
 	picked, err := p.pickAll(ctx, bulk)
 	if err != nil {
@@ -75,7 +72,7 @@ func (p *Pusher) inPages(ctx context.Context, bulk delivery.Bulk, act action) (d
 		mu.Lock()
 		defer mu.Unlock()
 		handled, tally.Done = handled+picks, tally.Done+done
-		if refusal != "" {
+		if refusal != "" && picks > 0 {
 			tally.Skipped[refusal] += picks
 		}
 		if bulk.Progress != nil {
@@ -86,24 +83,22 @@ func (p *Pusher) inPages(ctx context.Context, bulk delivery.Bulk, act action) (d
 	group.SetLimit(bulkWebhooks)
 	for _, webhookID := range slices.Sorted(maps.Keys(picked)) {
 		group.Go(func() error {
-			picks, err := p.withoutWaiting(ctx, webhookID, picked[webhookID])
+			whole, err := p.portionOf(ctx, webhookID, picked[webhookID])
 			if err != nil {
 				return err
 			}
-			left := len(picks)
-			if waiting := len(picked[webhookID]) - left; waiting > 0 {
-				count(waiting, 0, "")
+			if waiting := len(picked[webhookID]) - len(whole.picks); waiting > 0 {
+				count(waiting, 0, delivery.AlreadyWaiting)
 			}
-			for page := range slices.Chunk(picks, replayPage) {
-				done, err := act(ctx, webhookID, page, len(picks)-left)
+			for _, page := range whole.pages() {
+				done, err := act(ctx, page)
 				if refusal := refusalOf(err); refusal != "" {
-					count(left, 0, refusal) // Later events must not overtake these.
+					count(len(whole.picks)-page.before, 0, refusal) // Later events must not overtake these.
 					return nil
 				} else if err != nil {
 					return err
 				}
-				count(len(page), done, "")
-				left -= len(page)
+				count(len(page.picks), done, "")
 			}
 			return nil
 		})

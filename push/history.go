@@ -37,7 +37,14 @@ func (p *Pusher) History(ctx context.Context, eventID string) (*deliverylog.Hist
 		return nil, err
 	}
 
+	since, err := p.recordedSince(ctx)
+	if err != nil {
+		return nil, err
+	}
 	h := &deliverylog.History{}
+	if made, ok := db.MadeAt(eventID); ok && made.Before(since) {
+		h.RecordedSince = since
+	}
 	event, queued := w.Queue.find(eventID)
 	switch {
 	case letter != nil:
@@ -48,8 +55,11 @@ func (p *Pusher) History(ctx context.Context, eventID string) (*deliverylog.Hist
 		h.State, h.Reason = stateOf(entries, w)
 	case queued:
 		h.State, h.WebhookID, h.TaskID = delivery.EventWaiting, w.ID, w.TaskID
+	case h.RecordedSince.IsZero(): // Only an event from before the log can have been sent without leaving an entry.
+		return nil, delivery.ErrNotFound
 	default:
-		return p.unrecorded(ctx, eventID)
+		h.State = delivery.EventNotRecorded
+		return h, nil
 	}
 	h.Sequence = event.Sequence
 	h.Attempts = slices.DeleteFunc(entries, func(e *deliverylog.Entry) bool { return e.Kind > deliverylog.Failed })
@@ -109,17 +119,4 @@ func (p *Pusher) searchOld(ctx context.Context, eventID string, entries []*deliv
 		letter = letters[i]
 	}
 	return w, letter, cmp.Or(err, listErr)
-}
-
-// unrecorded answers for an id of which nothing is stored. Only one from before the log can have
-// been sent without leaving an entry.
-func (p *Pusher) unrecorded(ctx context.Context, eventID string) (*deliverylog.History, error) {
-	since, err := p.recordedSince(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if made, ok := db.MadeAt(eventID); !ok || !made.Before(since) {
-		return nil, delivery.ErrNotFound
-	}
-	return &deliverylog.History{State: delivery.EventNotRecorded}, nil
 }

@@ -23,6 +23,26 @@ func pickOf(letter *DeadLetter) pick {
 	return pick{sequence: letter.Event.Sequence, letterID: letter.ID}
 }
 
+// portion is picks of one webhook that one commit deals with.
+type portion struct {
+	webhookID string
+	picks     []pick
+	// before is how many picks the webhook's earlier portions had.
+	before int
+	// searched is the queue as it was found to hold none of the picks. It is nil if all are dead letters.
+	searched *queue
+}
+
+// pages cuts a webhook's whole portion to the size of a commit. An empty one is one page, since a
+// replay also ends a suspension or a backoff.
+func (whole portion) pages() []portion {
+	var all []portion
+	for before := 0; before == 0 || before < len(whole.picks); before += replayPage {
+		all = append(all, portion{whole.webhookID, whole.picks[before:min(before+replayPage, len(whole.picks))], before, whole.searched})
+	}
+	return all
+}
+
 func prefetchLetters(tx *db.Tx, picks []pick) {
 	var names []string
 	for _, picked := range picks {
@@ -40,7 +60,7 @@ func (p *Pusher) Replay(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	_, err = p.replay(ctx, letter.WebhookID, []pick{pickOf(letter)})
+	_, err = p.replay(ctx, portion{webhookID: letter.WebhookID, picks: []pick{pickOf(letter)}})
 	if errors.Is(err, delivery.ErrNotFound) {
 		return delivery.ErrWebhookGone
 	}
@@ -54,11 +74,8 @@ func (p *Pusher) ReplayAll(ctx context.Context, webhookID string) (replayed int,
 	if err != nil {
 		return 0, err
 	}
-	if len(picked[webhookID]) == 0 {
-		return p.replay(ctx, webhookID, nil)
-	}
-	for page := range slices.Chunk(picked[webhookID], replayPage) {
-		count, err := p.replay(ctx, webhookID, page)
+	for _, page := range (portion{webhookID: webhookID, picks: picked[webhookID]}).pages() {
+		count, err := p.replay(ctx, page)
 		replayed += count
 		if err != nil {
 			return replayed, err
@@ -67,15 +84,22 @@ func (p *Pusher) ReplayAll(ctx context.Context, webhookID string) (replayed int,
 	return replayed, nil
 }
 
-func (p *Pusher) replay(ctx context.Context, webhookID string, picks []pick) (count int, err error) {
-	err = p.db.Update(ctx, db.AgentOf(webhookID), func(tx *db.Tx) error {
+func (p *Pusher) replay(ctx context.Context, page portion) (count int, err error) {
+	err = p.db.Update(ctx, db.AgentOf(page.webhookID), func(tx *db.Tx) error {
 		count = 0
-		w := Get(tx, webhookID)
-		if err := p.replayable(tx, w, 0, len(picks)); err != nil {
+		w := Get(tx, page.webhookID)
+		if err := p.replayable(tx, w, 0, len(page.picks)); err != nil {
 			return err
 		}
-		prefetchLetters(tx, picks)
-		for _, picked := range picks {
+		if page.searched != nil {
+			// Of two replays at once, the one that finds the other's events gives way. Taking turns would mix their order.
+			if w.Queue.Resent != page.searched.Resent+page.before {
+				return &delivery.RefusedError{Reason: delivery.OtherReplay}
+			}
+			w.Queue.Resent += len(page.picks)
+		}
+		prefetchLetters(tx, page.picks)
+		for _, picked := range page.picks {
 			if event, ok := picked.take(tx, w); ok {
 				w.Queue.append(tx, w.ID, event)
 				count++
@@ -94,17 +118,37 @@ func (p *Pusher) replay(ctx context.Context, webhookID string, picks []pick) (co
 	return count, nil
 }
 
-// withoutWaiting leaves out the delivered events that an earlier replay has queued again.
-func (p *Pusher) withoutWaiting(ctx context.Context, webhookID string, picks []pick) ([]pick, error) {
+// portionOf returns what there is to do for a webhook's picks. An event is never both queued and a
+// dead letter, nor either twice. So a delivered one that waits again is left out, and one that has
+// been given up on since is taken from its dead letter.
+func (p *Pusher) portionOf(ctx context.Context, webhookID string, picks []pick) (portion, error) {
+	whole := portion{webhookID: webhookID, picks: picks}
 	if !slices.ContainsFunc(picks, func(picked pick) bool { return picked.delivered != nil }) {
-		return picks, nil
+		return whole, nil
 	}
 	w, err := webhooks.Read(ctx, p.db, db.AgentOf(webhookID), webhookID)
 	if w == nil {
-		return picks, err
+		return whole, err
 	}
 	waiting, err := w.Queue.ids(ctx, p.db, webhookID)
-	return slices.DeleteFunc(slices.Clone(picks), func(picked pick) bool { return picked.delivered != nil && waiting[picked.delivered.ID] }), err
+	letters := map[string]pick{}
+	if err == nil && w.DeadLetters > 0 {
+		err = p.eachLetter(ctx, delivery.Selection{Agent: w.AgentID(), Webhook: webhookID}, func(letter *DeadLetter) error {
+			letters[letter.Event.ID] = pickOf(letter)
+			return nil
+		})
+	}
+	whole.picks, whole.searched = nil, &w.Queue
+	for _, picked := range picks {
+		if picked.delivered == nil {
+			whole.picks = append(whole.picks, picked)
+		} else if letter, dead := letters[picked.delivered.ID]; dead {
+			whole.picks = append(whole.picks, letter)
+		} else if !waiting[picked.delivered.ID] {
+			whole.picks = append(whole.picks, picked)
+		}
+	}
+	return whole, err
 }
 
 // take returns the event to queue. ok is false if another replay has been quicker.

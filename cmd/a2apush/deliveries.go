@@ -75,21 +75,23 @@ func (c *deliveriesCommand) Run(ctx context.Context, o operator) error {
 }
 
 func sayRecordedSince(since time.Time) {
-	say("Attempts before %s are not recorded.", terminal.Time(&since))
+	if !since.IsZero() {
+		say("Attempts before %s are not recorded.", terminal.Time(&since))
+	}
 }
 
 // printUndelivered says what the attempts cannot: that events wait or are dead, or that there is no webhook.
-func (c *deliveriesCommand) printUndelivered(ctx context.Context, o operator, agentID string) error {
+func (f filterFlags) printUndelivered(ctx context.Context, o operator, agentID string) error {
 	var webhooks []admin.Webhook
 	var err error
 	switch {
-	case c.Webhook != "":
+	case f.Webhook != "":
 		var detail admin.WebhookDetail
-		detail, err = client.Get[admin.WebhookDetail](ctx, o.Client, client.AdminPath("webhooks", admin.Unquoted(c.Webhook)))
+		detail, err = client.Get[admin.WebhookDetail](ctx, o.Client, client.AdminPath("webhooks", admin.Unquoted(f.Webhook)))
 		webhooks = append(webhooks, detail.Webhook)
-	case c.Task != "":
+	case f.Task != "":
 		var detail admin.TaskDetail
-		detail, err = client.Get[admin.TaskDetail](ctx, o.Client, client.AdminPath("tasks", admin.Unquoted(c.Task)))
+		detail, err = client.Get[admin.TaskDetail](ctx, o.Client, client.AdminPath("tasks", admin.Unquoted(f.Task)))
 		if err == nil && len(detail.Webhooks) == 0 {
 			say("The task has no webhook.")
 		}
@@ -165,4 +167,5 @@ func printEvent(e admin.Event) {
 			return []string{attemptTime(d), fmt.Sprint(d.Attempt), resultOf(d), fmt.Sprintf("%d ms", d.LatencyMS), answerOf(d, len(d.Answer))}
 		}, "AT", "TRY", "RESULT", "TOOK", "ANSWER")
 	})
+	sayRecordedSince(e.RecordedSince)
 }

@@ -70,7 +70,7 @@ func (c *replayCommand) Run(ctx context.Context, o operator) error {
 			say("Skipped (%s): %d", reason, r.Skipped[reason])
 		}
 		if r.Replayed == 0 && len(r.Skipped) == 0 {
-			say("What waits at a suspended webhook is no dead letter: `a2apush webhooks replay ID` sends it.")
+			say("Nothing matches. If a webhook is suspended while its event still waits, `a2apush webhooks replay ID` sends that.")
 		}
 	}, "replay")
 }

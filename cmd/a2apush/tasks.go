@@ -72,7 +72,7 @@ type listTaskEvents struct {
 
 func (c *listTaskEvents) Run(ctx context.Context, o operator) error {
 	var recordedSince time.Time
-	return list[admin.TaskEventPage, admin.TaskEvent]{
+	err := list[admin.TaskEventPage, admin.TaskEvent]{
 		"events", func(page admin.TaskEventPage) ([]admin.TaskEvent, string) {
 			recordedSince = cmp.Or(recordedSince, page.RecordedSince)
 			return page.Events, page.NextPageToken
@@ -81,11 +81,13 @@ func (c *listTaskEvents) Run(ctx context.Context, o operator) error {
 			table(events, func(e admin.TaskEvent) []string {
 				return []string{terminal.Time(&e.At), strings.TrimSpace(e.Kind + " " + e.Artifact), e.State, e.Role, pushesLine(e), e.Summary}
 			}, "AT", "EVENT", "STATE", "FROM", "PUSH", "TEXT")
-			if !recordedSince.IsZero() {
-				sayRecordedSince(recordedSince)
-			}
+			sayRecordedSince(recordedSince)
 		},
 	}.print(ctx, o, c.listFlags, url.Values{}, "tasks", c.Task, "events")
+	if err != nil || o.json {
+		return err
+	}
+	return filterFlags{Task: c.Task}.printUndelivered(ctx, o, "")
 }
 
 type cancelTasks struct{ ids }

@@ -39,6 +39,12 @@ const (
 	WebhookRemoved Reason = "webhook_removed"
 )
 
+// Why else a replay passes over an event.
+const (
+	AlreadyWaiting Reason = "already_waiting"
+	OtherReplay    Reason = "other_replay"
+)
+
 // StatusReason is the reason for an answer with this status.
 func StatusReason(status int) Reason { return Reason("http_" + strconv.Itoa(status)) }
 

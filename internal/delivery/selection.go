@@ -67,7 +67,7 @@ type Bulk struct {
 // Tally is what a [Bulk] did, or would do.
 type Tally struct {
 	Done int
-	// Skipped counts the events that their webhooks could not take, by the reason.
+	// Skipped counts the events that were passed over, by the reason.
 	Skipped map[Reason]int
 }
 

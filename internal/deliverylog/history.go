@@ -1,6 +1,10 @@
 package deliverylog
 
-import "github.com/a2apush/a2apush/internal/delivery"
+import (
+	"time"
+
+	"github.com/a2apush/a2apush/internal/delivery"
+)
 
 // History is what has become of one event.
 type History struct {
@@ -14,4 +18,6 @@ type History struct {
 	Body []byte
 	// Attempts come newest first.
 	Attempts []*Entry
+	// RecordedSince is set if the event is older than the log, and so may have had earlier attempts.
+	RecordedSince time.Time
 }

@@ -57,8 +57,8 @@ type DeliveryFilter struct {
 	Outcome string
 }
 
-// Event is one event, and what has become of it. Only EventID, AgentID and State are known of
-// one that is not recorded.
+// Event is one event, and what has become of it. Of one that is not recorded, little but the
+// agent is known.
 type Event struct {
 	EventID   string              `json:"eventId"`
 	State     delivery.EventState `json:"state"`
@@ -75,6 +75,8 @@ type Event struct {
 	Body json.RawMessage `json:"body,omitempty"`
 	// Attempts come newest first.
 	Attempts []Delivery `json:"attempts"`
+	// RecordedSince is as [DeliveryPage.RecordedSince], if the event is older.
+	RecordedSince time.Time `json:"recordedSince,omitzero"`
 }
 
 func deliveryView(e *deliverylog.Entry) Delivery {
@@ -147,7 +149,7 @@ func (s *Service) Event(ctx context.Context, id string) (Event, error) {
 	case err != nil:
 		return event, err
 	}
-	event.State, event.TaskID, event.WebhookID, event.Sequence = h.State, h.TaskID, h.WebhookID, h.Sequence
+	event.State, event.TaskID, event.WebhookID, event.Sequence, event.RecordedSince = h.State, h.TaskID, h.WebhookID, h.Sequence, h.RecordedSince
 	event.Reason, event.DeadLetterID, event.Body, event.Attempts = h.Reason, h.DeadLetterID, h.Body, viewsOf(h.Attempts, deliveryView)
 	webhooks, err := s.options.Pusher.Read(ctx, event.AgentID, h.WebhookID)
 	if err != nil || len(webhooks) == 0 {

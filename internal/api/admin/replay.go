@@ -43,7 +43,7 @@ type Progress struct {
 // Replayed counts the events that were queued again.
 type Replayed struct {
 	Replayed int `json:"replayed"`
-	// Skipped counts, by reason, the selected events that their webhooks could not take.
+	// Skipped counts, by reason, the selected events that were passed over.
 	Skipped map[delivery.Reason]int `json:"skipped,omitempty"`
 }
 

@@ -79,6 +79,14 @@ var explanations = map[delivery.Reason]explanation{
 		"Webhook removed", "The webhook has been removed, so there is nowhere to send its events.",
 		"Its dead letters can still be read and discarded.",
 	},
+	delivery.AlreadyWaiting: {
+		"Already waiting", "An earlier replay has queued it, and it has not been delivered since.",
+		"It will be sent once. The webhook's page says why it waits.",
+	},
+	delivery.OtherReplay: {
+		"Another replay came first", "Another replay was queueing events for the same webhook, and the two would have mixed their order.",
+		"If the other one selected something else, replay these again when it has ended.",
+	},
 	delivery.Unrenderable: {
 		"Event no longer stored", "The task that the event is made from is gone.",
 		"A replay cannot bring it back. A longer --retention keeps tasks for longer.",

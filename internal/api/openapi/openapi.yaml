@@ -2275,7 +2275,7 @@ components:
       required: [replayed]
       properties:
         replayed: {type: integer, format: int64}
-        skipped: {type: object, additionalProperties: {type: integer}, description: "The selected events that their webhooks could not take, by reason."}
+        skipped: {type: object, additionalProperties: {type: integer}, description: "The selected events that were passed over, by reason. One may also be already_waiting or other_replay."}
     Discarded:
       type: object
       required: [discarded]
@@ -2337,6 +2337,7 @@ components:
         webhook: {$ref: "#/components/schemas/Webhook"}
         body: {type: object, additionalProperties: true, description: Absent if it is made from a task that is gone.}
         attempts: {type: array, items: {$ref: "#/components/schemas/PushAttempt"}}
+        recordedSince: {type: string, format: date-time, description: Earlier attempts are not recorded. Only if the event is older.}
     TaskSummary:
       type: object
       required: [id, agentId, contextId, kind, state, updatedAt]

@@ -206,30 +206,6 @@ func TestDeadLettersAreListedReplayedAndDiscardedInOrder(t *testing.T) {
 	})
 }
 
-func TestAReplayLeavesOutWhatAnEarlierOneHasQueued(t *testing.T) {
-	t.Parallel()
-	f, hook := hosting(t, a2apush.Options{PushEvents: "each", RetryScale: 1000}), servertest.NewWebhook(t)
-	f.run(f.NewAgent("one"), servertest.V1, strings.Repeat("x", 97), hook) // Most of these will wait in stored pages.
-	f.Settle(t)
-	hook.AnswerWith(http.StatusInternalServerError)
-	has(t, f.post("/replay", `{"delivered":true}`), "replayed", "100")
-	has(t, f.post("/replay", `{"delivered":true,"dryRun":true}`), "replayed", "0")
-	has(t, f.post("/replay", `{"delivered":true}`), "replayed", "0")
-}
-
-func TestADryRunCountsWhatTheQueueHasRoomFor(t *testing.T) {
-	t.Parallel()
-	f, hook := hosting(t, a2apush.Options{PushEvents: "each", RetryScale: 1000}), servertest.NewWebhook(t)
-	agent := f.NewAgent("one")
-	f.run(agent, servertest.V1, strings.Repeat("x", 197), hook)
-	f.Settle(t)
-	f.post("/agents/"+agent.ID+"/limits", `{"waiting_events":150}`).Must()
-	hook.AnswerWith(http.StatusInternalServerError)
-	for _, body := range []string{`{"delivered":true,"dryRun":true}`, `{"delivered":true}`} {
-		has(t, f.post("/replay", body), "replayed", "128", "skipped.overflow", "72")
-	}
-}
-
 func TestSkipLetsTheQueueGoOn(t *testing.T) {
 	t.Parallel()
 	f, hook := hosting(t, a2apush.Options{PushEvents: "each", RetryScale: 1000}), servertest.NewWebhook(t)

@@ -35,6 +35,8 @@ func TestOneCommandSaysWhatBecameOfAPush(t *testing.T) {
 	const said = `<b>down</b>\x1b[2J\nfor now`
 	assert.Contains(t, "the event", out("deliveries", event), "waiting: its webhook is retrying", "failed 503", said, "registration.approved")
 	assert.Contains(t, "the task's", out("deliveries", agent.RegistrationID), event, "failed 503", said, "Not delivered", webhook)
+	assert.Lacks(t, "a new event", out("deliveries", event), "not recorded")
+	assert.Contains(t, "the task's timeline", out("tasks", "events", agent.RegistrationID), "failed 503", "Not delivered", webhook)
 	assert.Contains(t, "the agent's", out("deliveries", "night owl"), event, said, "Not delivered")
 	assert.Contains(t, "the skip", out("webhooks", "skip", webhook), event+" is skipped")
 	assert.Contains(t, "the event", out("show", event), "dead: skipped")

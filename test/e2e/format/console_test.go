@@ -28,9 +28,12 @@ func checkConsole(t *testing.T, s *servertest.Server, dumped time.Time) {
 		return string(assert.Must(io.ReadAll(response.Body)))
 	}
 	letter := s.Admin(http.MethodGet, "/admin/v1/dead-letters", "").Must().Get("deadLetters.0")
-	assert.Contains(t, "an old dead letter", page("/events/"+letter.Get("eventId").String()), "Given up on", `id="body"`)
+	assert.Contains(t, "an old dead letter", page("/events/"+letter.Get("eventId").String()), "Given up on", `id="body"`, "are not recorded")
 	assert.Contains(t, "an old event", page("/events/"+db.NewID("evt", letter.Get("agentId").String(), dumped.Add(-time.Millisecond))), "Not recorded")
 	assert.Contains(t, "an old task", page("/tasks/"+letter.Get("taskId").String()), "Pushes not recorded", "are not recorded")
-	timeline := binarytest.Run(t, "tasks", "events", letter.Get("taskId").String(), "--admin-url", s.AdminURL, "--admin-token", servertest.AdminToken)
-	assert.Contains(t, "its timeline in a terminal", timeline.Must().Stdout, "  not recorded", "are not recorded")
+	printed := func(args ...string) string {
+		return binarytest.Run(t, append(args, "--admin-url", s.AdminURL, "--admin-token", servertest.AdminToken)...).Must().Stdout
+	}
+	assert.Contains(t, "its timeline in a terminal", printed("tasks", "events", letter.Get("taskId").String()), "  not recorded", "are not recorded")
+	assert.Contains(t, "the dead letter in a terminal", printed("deliveries", letter.Get("eventId").String()), "dead", "are not recorded")
 }
