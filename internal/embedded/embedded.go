@@ -176,6 +176,9 @@ func pebbleOptions(files vfs.FS, lock *pebble.Lock, logger *slog.Logger) *pebble
 	}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // deeper levels inherit it
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
+	// Every push deletes an entry of the jobs' index. At Pebble's own threshold, getting rid of those
+	// early doubles what is written to tables, and scans skip most of them anyway; see gaps.go.
+	options.Experimental.TombstoneDenseCompactionThreshold = 0.5
 	options.EnsureDefaults()
 	return options
 }
