@@ -14,7 +14,7 @@ const (
 // cache holds recently used cells, absent ones too. Most of what is written is never read, so it
 // gets little room, and cannot push out what readers come back for, such as quiet agents' records.
 type cache struct {
-	// A cell is in fetched if it had to be read from Pebble, and is then kept up to date there.
+	// A cell is in fetched if a read had to go to Pebble, and found it. Commits keep it up to date.
 	fetched, written generations
 }
 
@@ -41,10 +41,13 @@ func (c *cache) put(at address, content cell) {
 	}
 }
 
-// keep notes what a read has found in a cell. No cell may be in both parts: the value in written
-// would fall behind, and show again once fetched had let go of the cell.
+// keep notes what a read has found in a cell. An absent one gets no room in fetched, since anyone
+// can make up ids. No cell may be in both parts: the value in written would fall behind, and show
+// again once fetched had let go of the cell.
 func (c *cache) keep(at address, content cell) {
-	if _, ok := c.written.get(at); !ok {
+	if _, ok := c.written.get(at); ok || content.number == 0 {
+		c.put(at, content)
+	} else {
 		c.fetched.put(at, content)
 	}
 }

@@ -37,12 +37,13 @@ func cellNamed(i int) address {
 	return address{store.Key{Owner: "owner", Name: strconv.Itoa(i)}, kindRecord}
 }
 
-func TestWritesDoNotPushOutWhatWasRead(t *testing.T) {
+func TestWritesAndMadeUpIDsDoNotPushOutWhatWasRead(t *testing.T) {
 	t.Parallel()
 	c := cache{fetched: generations{limit: 10 * cellOverhead}, written: generations{limit: 10 * cellOverhead}}
 	c.keep(cellNamed(0), cell{number: 1})
 	for i := range 100 {
 		c.put(cellNamed(i), cell{number: 2})
+		c.keep(cellNamed(-1-i), cell{})
 	}
 	content, _ := c.get(cellNamed(0))
 	assert.Equal(t, "the version of the cell that was read", content.number, 2)
@@ -62,7 +63,10 @@ func TestTheCacheNeverShowsAnOldValue(t *testing.T) {
 			case 0:
 				stored[at] = cell{version, large}
 				c.put(at, stored[at])
-			case 1, 2, 3:
+			case 1:
+				stored[at] = cell{}
+				c.put(at, stored[at])
+			case 2, 3:
 				stored[at] = cell{number: version}
 				c.put(at, stored[at])
 			default: // A read may keep a cell that has been cached since it missed.

@@ -138,11 +138,7 @@ func (s *Store) latest(at address) (cell, error) {
 	content, err := readCell(s.db, at)
 	if err == nil { // A record that commits are only guarded on has no other way back into the cache.
 		s.mu.Lock()
-		if content.number == 0 { // Most such are about to be made, and say nothing of what is read again.
-			s.recent.put(at, content)
-		} else {
-			s.recent.keep(at, content)
-		}
+		s.recent.keep(at, content)
 		s.mu.Unlock()
 	}
 	return content, err

@@ -110,10 +110,10 @@ func AgentID(idOrAddress string) string {
 	if dot := strings.LastIndexByte(text, '.'); dot >= 0 {
 		text = "dgt_" + text[dot+1:]
 	}
-	if db.AgentOf(text) != text {
-		return ""
+	if id := db.AgentOf(text); id == text {
+		return id // It is a copy, so a cache that keeps it does not keep the request.
 	}
-	return text
+	return ""
 }
 
 // Get returns the agent that an id or an address names.
