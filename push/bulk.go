@@ -72,8 +72,8 @@ func (p *Pusher) inPages(ctx context.Context, bulk delivery.Bulk, act func(conte
 		mu.Lock()
 		defer mu.Unlock()
 		handled, tally.Done = handled+picks, tally.Done+done
-		if refusal != "" && picks > 0 {
-			tally.Skipped[refusal] += picks
+		if picks > done {
+			tally.Skipped[refusal] += picks - done
 		}
 		if bulk.Progress != nil {
 			bulk.Progress(handled, total)
@@ -98,7 +98,7 @@ func (p *Pusher) inPages(ctx context.Context, bulk delivery.Bulk, act func(conte
 				} else if err != nil {
 					return err
 				}
-				count(len(page.picks), done, "")
+				count(len(page.picks), done, delivery.OtherReplay) // The rest were dead letters, and are gone.
 			}
 			return nil
 		})

@@ -26,7 +26,7 @@ type queue struct {
 	Back      []Event `cbor:"4,keyasint,omitempty"`
 	Length    int     `cbor:"5,keyasint,omitempty"`
 	Sequence  uint64  `cbor:"6,keyasint,omitempty"`
-	// Resent counts the picks of replays that take delivered events, so that one notices another.
+	// Resent counts the picks of all replays, so that one notices another.
 	Resent int `cbor:"7,keyasint,omitempty"`
 }
 

@@ -91,16 +91,14 @@ func (p *Pusher) replay(ctx context.Context, page portion) (count int, err error
 		if err := p.replayable(tx, w, 0, len(page.picks)); err != nil {
 			return err
 		}
-		if page.searched != nil {
-			// Of two replays at once, the one that finds the other's events gives way. Taking turns would mix their order.
-			if w.Queue.Resent != page.searched.Resent+page.before {
-				return &delivery.RefusedError{Reason: delivery.OtherReplay}
-			}
-			w.Queue.Resent += len(page.picks)
+		// Another replay may have queued some of these since the search, and taking turns would mix their order.
+		if page.searched != nil && w.Queue.Resent != page.searched.Resent+page.before {
+			return &delivery.RefusedError{Reason: delivery.OtherReplay}
 		}
+		w.Queue.Resent += len(page.picks)
 		prefetchLetters(tx, page.picks)
 		for _, picked := range page.picks {
-			if event, ok := picked.take(tx, w); ok {
+			if event, ok := picked.take(tx); ok {
 				w.Queue.append(tx, w.ID, event)
 				count++
 			}
@@ -132,7 +130,7 @@ func (p *Pusher) portionOf(ctx context.Context, webhookID string, picks []pick) 
 	}
 	waiting, err := w.Queue.ids(ctx, p.db, webhookID)
 	letters := map[string]pick{}
-	if err == nil && w.DeadLetters > 0 {
+	if err == nil { // The letters are read second, since one may be made of an event that waited.
 		err = p.eachLetter(ctx, delivery.Selection{Agent: w.AgentID(), Webhook: webhookID}, func(letter *DeadLetter) error {
 			letters[letter.Event.ID] = pickOf(letter)
 			return nil
@@ -151,13 +149,12 @@ func (p *Pusher) portionOf(ctx context.Context, webhookID string, picks []pick) 
 	return whole, err
 }
 
-// take returns the event to queue. ok is false if another replay has been quicker.
-func (picked pick) take(tx *db.Tx, w *Webhook) (event Event, ok bool) {
+// take returns the event to queue. ok is false if its dead letter has been taken meanwhile.
+func (picked pick) take(tx *db.Tx) (event Event, ok bool) {
 	if picked.delivered != nil {
 		event = *picked.delivered
 		event.At = tx.Now().UnixMilli()
-		_, waits := w.Queue.find(event.ID)
-		return event, !waits
+		return event, true
 	}
 	if letter := takeDeadLetter(tx, picked.letterID); letter != nil {
 		return letter.Event, true

@@ -172,6 +172,31 @@ func TestReplaySendsTheSameEventsInTheirOrder(t *testing.T) {
 	w.wantBacklog(0, 0, 0)
 }
 
+func TestAReplayGivesWayToOneThatComesBetweenItsPages(t *testing.T) {
+	t.Parallel()
+	const events = 2*replayPage + 5
+	for name, delivered := range map[string]int{"dead letters": 0, "delivered events": events - 1} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, Options{})
+			id, bodies := w.newWebhook("hosted"), numbered(events)
+			w.enqueue(id, bodies[:delivered]...)
+			w.awaitIdle(id)
+			w.exhaust(id, bodies[delivered:]...)
+			w.awaitIdle(id)
+
+			var other int
+			tally, err := w.ReplaySelected(t.Context(), delivery.Bulk{Delivered: true, Progress: func(done, _ int) {
+				if done == replayPage {
+					other = assert.Must(w.ReplayAll(t.Context(), id))
+				}
+			}})
+			assert.NoError(t, err)
+			want(t, "replayed by the other", other, events-max(delivered, replayPage))
+			assert.Equal(t, "the tally", tally, delivery.Tally{Done: replayPage, Skipped: map[delivery.Reason]int{delivery.OtherReplay: events - replayPage}})
+		})
+	}
+}
+
 func TestReplayOfOneLetterAndItsRefusals(t *testing.T) {
 	w := newWorld(t, Options{})
 	id := w.newWebhook("registration")

@@ -7,6 +7,8 @@ const (
 	largestCached = 32 << 10
 	// A generation of fetched cells takes one part in so many of the memory, and at most mostFetchedBytes.
 	fetchedParts, mostFetchedBytes = 128, 128 << 20
+	// mostReserved bounds the slots that a new generation starts with, since all reads wait for them.
+	mostReserved = 1 << 15
 	// cellOverhead is about what a map slot costs.
 	cellOverhead = 112
 )
@@ -74,7 +76,7 @@ func (g *generations) put(at address, content cell) {
 		return
 	}
 	if g.young == nil || g.youngBytes > g.limit {
-		g.young, g.old, g.youngBytes = make(map[address]cell, len(g.young)), g.young, 0
+		g.young, g.old, g.youngBytes = make(map[address]cell, min(len(g.young), mostReserved)), g.young, 0
 	}
 	growth := len(content.value)
 	if previous, ok := g.young[at]; ok {

@@ -84,8 +84,8 @@ var explanations = map[delivery.Reason]explanation{
 		"It will be sent once. The webhook's page says why it waits.",
 	},
 	delivery.OtherReplay: {
-		"Another replay came first", "Another replay was queueing events for the same webhook, and the two would have mixed their order.",
-		"If the other one selected something else, replay these again when it has ended.",
+		"Another replay was under way", "It took the same dead letters, or queued events for the same webhook, whose order the two would have mixed.",
+		"When it has ended, see in Deliveries what is still missing.",
 	},
 	delivery.Unrenderable: {
 		"Event no longer stored", "The task that the event is made from is gone.",
