@@ -55,6 +55,29 @@ func TestEveryQueryOfTheDashboardParses(t *testing.T) {
 	}
 }
 
+// These are the parts of a file for promtool test rules.
+type (
+	ruleTest struct {
+		Name     string        `json:"name"`
+		Interval string        `json:"interval"`
+		Input    []inputSeries `json:"input_series"`
+		Checks   []exprCheck   `json:"promql_expr_test"`
+	}
+	inputSeries struct {
+		Series string `json:"series"`
+		Values string `json:"values"`
+	}
+	exprCheck struct {
+		Expr    string   `json:"expr"`
+		At      string   `json:"eval_time"`
+		Samples []sample `json:"exp_samples"`
+	}
+	sample struct {
+		Labels string  `json:"labels"`
+		Value  float64 `json:"value"`
+	}
+)
+
 func TestWhatThePanelsRead(t *testing.T) {
 	t.Parallel()
 	// Nodes a and b share a store, front no agent and have had no call. Node c is down.
@@ -73,7 +96,7 @@ func TestWhatThePanelsRead(t *testing.T) {
 	busy[`a2apush_rpc_requests_total{job="a2apush",instance="b",method="GetTask",code="0"}`] = "0+60x5"
 
 	const noData = -1
-	var tests []any
+	var tests []ruleTest
 	for _, c := range []struct {
 		series      map[string]string
 		node, panel string
@@ -97,9 +120,10 @@ func TestWhatThePanelsRead(t *testing.T) {
 		{busy, ".*", "Errors", 1},
 		{idle, "c", "Errors", noData},
 	} {
-		var input, samples []any
+		var input []inputSeries
+		var samples []sample
 		for series, values := range c.series {
-			input = append(input, map[string]any{"series": series, "values": values})
+			input = append(input, inputSeries{series, values})
 		}
 		var lines []string
 		for _, q := range dashboardQueries(t, c.node) {
@@ -108,14 +132,14 @@ func TestWhatThePanelsRead(t *testing.T) {
 			}
 		}
 		if c.want != noData {
-			samples = append(samples, map[string]any{"labels": "{}", "value": c.want})
+			samples = append(samples, sample{"{}", c.want})
 		}
 		// With min, a line at zero beside the real ones fails the case.
-		check := map[string]any{"expr": "min(" + strings.Join(lines, " or ") + ")", "eval_time": "2m", "exp_samples": samples}
-		tests = append(tests, map[string]any{"name": c.panel + " of " + c.node, "interval": "30s", "input_series": input, "promql_expr_test": []any{check}})
+		check := exprCheck{"min(" + strings.Join(lines, " or ") + ")", "2m", samples}
+		tests = append(tests, ruleTest{c.panel + " of " + c.node, "30s", input, []exprCheck{check}})
 	}
 	file := filepath.Join(t.TempDir(), "tests.yml")
-	assert.NoError(t, os.WriteFile(file, assert.Must(json.Marshal(map[string]any{"tests": tests})), 0o600))
+	assert.NoError(t, os.WriteFile(file, assert.Must(json.Marshal(map[string][]ruleTest{"tests": tests})), 0o600))
 	if output, err := exec.CommandContext(t.Context(), needs.Program(t, "promtool"), "test", "rules", file).CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, output)
 	}
