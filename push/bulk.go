@@ -98,7 +98,7 @@ func (p *Pusher) inPages(ctx context.Context, bulk delivery.Bulk, act func(conte
 				} else if err != nil {
 					return err
 				}
-				count(len(page.picks), done, delivery.OtherReplay) // The rest were dead letters, and are gone.
+				count(len(page.picks), done, delivery.OtherReplay) // Another has queued or taken the rest.
 			}
 			return nil
 		})

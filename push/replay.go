@@ -98,7 +98,7 @@ func (p *Pusher) replay(ctx context.Context, page portion) (count int, err error
 		w.Queue.Resent += len(page.picks)
 		prefetchLetters(tx, page.picks)
 		for _, picked := range page.picks {
-			if event, ok := picked.take(tx); ok {
+			if event, ok := picked.take(tx, w); ok {
 				w.Queue.append(tx, w.ID, event)
 				count++
 			}
@@ -149,12 +149,13 @@ func (p *Pusher) portionOf(ctx context.Context, webhookID string, picks []pick) 
 	return whole, err
 }
 
-// take returns the event to queue. ok is false if its dead letter has been taken meanwhile.
-func (picked pick) take(tx *db.Tx) (event Event, ok bool) {
+// take returns the event to queue. ok is false if it waits already, or its dead letter is gone.
+func (picked pick) take(tx *db.Tx, w *Webhook) (event Event, ok bool) {
 	if picked.delivered != nil {
 		event = *picked.delivered
 		event.At = tx.Now().UnixMilli()
-		return event, true
+		_, waits := w.Queue.find(event.ID) // The search misses a page that moves to the front.
+		return event, !waits
 	}
 	if letter := takeDeadLetter(tx, picked.letterID); letter != nil {
 		return letter.Event, true

@@ -61,21 +61,49 @@ func (s *interrupted) Get(ctx context.Context, keys []store.Key) ([]store.Record
 	return records, err
 }
 
+func openInterrupted(t *testing.T, options a2apush.Options) *interrupted {
+	options.Data = t.TempDir()
+	backend := &interrupted{Backend: assert.Must(a2apush.OpenStore(t.Context(), options))}
+	t.Cleanup(func() { assert.NoError(t, backend.Close()) })
+	return backend
+}
+
+// replayAround replays all that was delivered, and calls then as the search of the queue begins.
+func (s *interrupted) replayAround(f fixture, then func()) servertest.Answer {
+	// A dry run makes the same reads, of which that is the last.
+	s.then = then
+	before := s.left.Load()
+	f.post("/replay", `{"delivered":true,"dryRun":true}`).Must()
+	s.left.Store(before - s.left.Load())
+	return f.post("/replay", `{"delivered":true}`)
+}
+
 func TestOfTwoReplaysAtOnceOneGivesWay(t *testing.T) {
 	t.Parallel()
 	servertest.BothStores(t, func(t *testing.T, options a2apush.Options) {
-		options.Data = t.TempDir()
-		backend := &interrupted{Backend: assert.Must(a2apush.OpenStore(t.Context(), options))}
-		t.Cleanup(func() { assert.NoError(t, backend.Close()) })
+		backend := openInterrupted(t, options)
 		f, _, hook := deliveredOnce(t, a2apush.Options{Backend: backend}, 200)
-		backend.then = func() { has(t, f.post("/replay", `{"delivered":true}`), "replayed", "200") }
-		// A dry run makes the same reads, of which the last is the search of the queue.
-		before := backend.left.Load()
-		f.post("/replay", `{"delivered":true,"dryRun":true}`).Must()
-		backend.left.Store(before - backend.left.Load())
-		has(t, f.post("/replay", `{"delivered":true}`), "replayed", "0", "skipped.other_replay", "200")
+		answer := backend.replayAround(f, func() { has(t, f.post("/replay", `{"delivered":true}`), "replayed", "200") })
+		has(t, answer, "replayed", "0", "skipped.other_replay", "200")
 		f.expectOnceMore(hook, 200)
 	})
+}
+
+func TestAReplayFindsAPageThatMovesToTheFrontDuringItsSearch(t *testing.T) {
+	t.Parallel()
+	backend := openInterrupted(t, a2apush.Options{})
+	f, _, _ := deliveredOnce(t, a2apush.Options{Backend: backend}, 200)
+	has(t, f.post("/replay", `{"delivered":true}`), "replayed", "200")
+	f.Settle(t)
+	webhook := "/webhooks/" + f.get("/webhooks").Get("webhooks.0.id").Str
+	answer := backend.replayAround(f, func() {
+		for range 70 {
+			f.post(webhook+"/skip", "").Must()
+		}
+	})
+	answer.Must()
+	now := f.get(webhook)
+	assert.Equal(t, "the events that wait or are dead", now.Get("waiting").Int()+now.Get("deadLetters").Int(), 200)
 }
 
 func TestAReplayOfDeliveredEventsTakesTheirDeadLetters(t *testing.T) {
